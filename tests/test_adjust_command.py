@@ -59,7 +59,7 @@ def test_one_table_a_stratum_with_a_plot(run, tmp_path):
         ("--group drug --outcome died", "needs all of --group, --exposed, --outcome and --case"),
         (f"{ARMS} --covariate weight", "weight"),
         (f"{ARMS} --exposed 2", "exposed is 2, but column 'drug' holds"),
-        (f"{ARMS} --prior uniform", "as lognormal:1,0.5 is"),
+        (f"{ARMS} --prior uniform", "such as lognormal:1,0.5"),
         (f"{ARMS} --covariate gap", "in 1 of 200 rows, first .* in row 3;"),
         (f"{ARMS} --covariate copy", "give it as --cluster if"),
     ],

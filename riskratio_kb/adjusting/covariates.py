@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .model import Covariate
-from ..core.checks import Flags, Floats, Indices
+from ..core.checks import Flags, Floats, Indices, as_typed
 from ..io.counts import COUNTS, column_of, count_columns, listing, shown, tables_in
 from ..io.studies import MISSING
 from ..io.subjects import count_cases
@@ -27,10 +27,10 @@ __all__ = ['MAX_SUBJECTS', 'refuse_rows', 'codes_of', 'covariate_in', 'is_identi
 def refuse_rows(column: pd.Series[Any], faulty: Flags, fault: str, advice: str) -> None:
     """Raise an error that counts the `faulty` rows of `column`, if there are any."""
     if faulty.any():
-        first = int(faulty.argmax())
+        first, at = int(faulty.argmax()), as_typed("at index", "in row")
         raise ValueError(
             f"column {shown(column.name)} has {fault} in {faulty.sum():,} of {len(column):,} rows, "
-            f"first {shown(column.iloc[first])} at index {shown(column.index[first])}; {advice}"
+            f"first {shown(column.iloc[first])} {at} {shown(column.index[first])}; {advice}"
         )
 
 
@@ -63,7 +63,8 @@ def covariate_in(column: pd.Series[Any]) -> Covariate:
             return codes
     refuse_rows(column, column.isna().to_numpy(), "a missing value", "fill or drop them")
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    advice = "correct them, or give the column the dtype 'category'"
+    remedy = as_typed("give the column the dtype 'category'", "name the column with --category")
+    advice = f"correct them, or {remedy}"
     if np.isnan(numbers).any():
         commas = column.astype(str).str.fullmatch(r"[-+\d. ]+,[\d,. ]+").to_numpy(bool)
         refuse_rows(column, commas, "a comma", "write numbers as 1234.5, with a decimal point")
@@ -106,7 +107,7 @@ def check_covariate(name: Hashable, values: Covariate, tables: Floats) -> None:
     elif values.dtype.kind == "i" and determines(values, tables[:, 1], tables[:, 3]):
         fault = (
             "is a copy of the arm: none of its values occurs in both. Leave it out, or give it as "
-            "cluster= if whole clusters were assigned to the arms"
+            f"{as_typed('cluster=', '--cluster')} if whole clusters were assigned to the arms"
         )
     elif is_copy(values, tables[:, 1], tables[:, 3]):
         fault = "is a copy of the arm: one value marks all of one arm and no others; leave it out"
@@ -133,14 +134,18 @@ def tables_of(frame: pd.DataFrame, names: Sequence[Hashable], given: Mapping[str
     """Return the four counts of each row, in a frame that has one table a row."""
     columns = count_columns(frame.columns, **given)
     if not {*columns.values()} & {*frame.columns}:
-        raise ValueError(f"give group, exposed, outcome and case, or the columns {listing(COUNTS)}")
+        roles = as_typed(
+            "group, exposed, outcome and case", "--group, --exposed, --outcome and --case"
+        )
+        raise ValueError(f"give {roles}, or the columns {listing(COUNTS)}")
     if both := [name for name in names if name in columns.values()]:
         raise ValueError(f"the column {shown(both[0])} holds counts, so it cannot be a covariate")
     tables, notes = tables_in(frame, columns)
     if notes:
+        row = min(notes)
         raise ValueError(
-            f"{len(notes):,} of {len(frame):,} rows hold no table, first at index "
-            f"{shown(frame.index[min(notes)])}. {notes[min(notes)]}"
+            f"{len(notes):,} of {len(frame):,} rows hold no table, first "
+            f"{as_typed('at index', 'in row')} {shown(frame.index[row])}. {notes[row]}"
         )
     for _, column in frame.select_dtypes(exclude="number").items():
         words = [label for label in column.unique() if is_name_of_a_total(str(label))]

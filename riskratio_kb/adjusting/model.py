@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, special
 
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, as_typed
 
 # %% ../../nbs/07_pooling/36_confounding.ipynb #4b6ab0bb
 def prior_deviations(terms: int) -> Floats:
@@ -88,7 +88,8 @@ def pieces_for(covariates: Sequence[Covariate], subjects: float) -> int:
         raise ValueError(
             f"the limit is {MAX_TERMS} coefficients an arm, and these covariates need "
             f"{MAX_TERMS - room + 5 * numbers:,}: one for each category, five for each number and "
-            "one more. Join rare categories, or give a column with very many as cluster="
+            "one more. Join rare categories, or give a column with very many as "
+            + as_typed("cluster=", "--cluster")
         )
     wanted = max(8, min(int(subjects**0.3), 60 // max(numbers, 1)))
     return min(wanted, room // max(numbers, 1) - 1)

@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 
 from . import options
 from .options import add_report_options, as_json, parse_count, parse_counts
+from ..core.checks import IN_COMMAND
 from ..core.measures import MEASURES, as_measure
 from ..core.names import Names
 from ..diagnosis.diagnostic_tables import diagnostic
@@ -314,6 +315,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of some name
         sys.stdout.reconfigure(errors="backslashreplace")
+    before = IN_COMMAND.set(True)
     try:
         args = build_parser().parse_args(argv)
         return int(args.run(args))
@@ -323,3 +325,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         cause = re.sub(r"^\[Errno \d+\] ", "", str(error))
         print("riskratio-kb: error:", *cause.splitlines(), file=sys.stderr)
         return 2
+    finally:
+        IN_COMMAND.reset(before)

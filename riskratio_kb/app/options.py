@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['RISK_FORMS', 'PRIOR_FORMS', 'ROW_MEASURES', 'ARMS', 'CELLS', 'parse_counts', 'parse_count', 'parse_rate', 'parse_arm',
-           'parse_accuracy', 'parse_accuracy_or_column', 'parse_prior', 'parse_measure', 'parse_path', 'parse_report',
-           'parse_picture', 'add_wording_options', 'add_prior', 'add_document', 'add_report_options',
-           'add_model_options', 'add_name_options', 'prior_of', 'threshold_of', 'names_of', 'json_numbers', 'as_json',
-           'add_batch_arguments', 'parse_heterogeneity', 'add_pool_arguments', 'add_adjust_arguments']
+           'parse_accuracy', 'parse_accuracy_or_column', 'parse_prior', 'parse_lognormal', 'parse_measure',
+           'parse_path', 'parse_report', 'parse_picture', 'add_wording_options', 'add_prior', 'add_document',
+           'add_report_options', 'add_model_options', 'add_name_options', 'prior_of', 'threshold_of', 'names_of',
+           'json_numbers', 'as_json', 'add_batch_arguments', 'parse_heterogeneity', 'add_pool_arguments',
+           'add_adjust_arguments']
 
 # %% ../../nbs/appendix/j_app/01_options.ipynb #b3eaebdb
 import json
@@ -104,6 +105,15 @@ def parse_prior(text: str) -> Beta | Kumaraswamy | LogNormal:
         return build(first, second)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def parse_lognormal(text: str) -> LogNormal:
+    """Read a prior that must be on a ratio or on odds."""
+    if not isinstance(prior := parse_prior(text), LogNormal):
+        raise ArgumentTypeError(
+            f"write a prior on a ratio or on odds, such as lognormal:1,0.5; got {text!r}"
+        )
+    return prior
 
 # %% ../../nbs/appendix/j_app/01_options.ipynb #dbee0e1e
 def parse_measure(text: str, measures: Collection[str] = MEASURES) -> str:
@@ -304,13 +314,13 @@ def _add_pooled_model(parser: ArgumentParser) -> None:
     hint = "risk-ratio (the default), odds-ratio, rate-ratio, hazard-ratio or proportion"
     add("--measure", type=lambda s: s.lower().replace("-", "_"), default="risk_ratio", help=hint)
     hint = "lognormal:MEDIAN,SIGMA for the typical ratio (default: 1,2) or odds (default: 1,5)"
-    add("--prior", type=parse_prior, help=hint)
+    add("--prior", type=parse_lognormal, help=hint)
     hint = "halfnormal:SCALE (default: 0.5, or 1 for a proportion), or 0 for one common effect"
     add("--heterogeneity", type=parse_heterogeneity, metavar="PRIOR", help=hint)
     hint = "numbers or categories on which the effect may depend; may be repeated"
     add("--moderator", metavar="COLUMN", action="append", default=[], help=hint)
     hint = "lognormal:MEDIAN,SIGMA for one standard deviation of a moderator (default: 1,1)"
-    add("--slope-prior", type=parse_prior, metavar="PRIOR", help=hint)
+    add("--slope-prior", type=parse_lognormal, metavar="PRIOR", help=hint)
     hint = "also compare the smallest study's expected effect with the largest's"
     add("--small-study-effect", action="store_true", help=hint)
     add("--by", metavar="COLUMN", help="pool each subgroup by itself, and compare them")
@@ -385,7 +395,7 @@ def add_adjust_arguments(parser: ArgumentParser) -> None:
     hint = "a covariate whose numbers are only the codes of categories; may be repeated"
     add("--category", metavar="COLUMN", action="append", default=[], help=hint)
     add("--cluster", metavar="COLUMN", help="the clinic or village that subjects share")
-    add("--prior", type=parse_prior, help="lognormal:MEDIAN,SIGMA for the adjusted ratio")
+    add("--prior", type=parse_lognormal, help="lognormal:MEDIAN,SIGMA for the adjusted ratio")
     add("--seed", type=parse_count, default=1, metavar="N", help="for the sampler (default: 1)")
     about = "Without these, each row is the 2x2 table of one stratum."
     add = parser.add_argument_group("one row a subject", about).add_argument

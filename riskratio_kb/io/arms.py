@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 import pandas as pd
 
+from ..core.checks import as_typed
 from .counts import COUNTS, column_of, is_blank, listing, shown, tables_in
 from ..report.markup import keeping_text
 
@@ -69,8 +70,10 @@ def pairing_call(frame: pd.DataFrame, arm: Hashable) -> str:
         "total": matching(TOTAL, frame.columns),
         "control": matching(CONTROL, column_of(frame, "arm", arm).unique()),
     }
-    words = [f"{name}={shown(found[0]) if found else '...'}" for name, found in guesses.items()]
-    return f"rk.pair_arms(frame, {', '.join(words)})"
+    values = {name: shown(found[0]) if found else "..." for name, found in guesses.items()}
+    arguments = ", ".join(f"{name}={value}" for name, value in values.items())
+    options = " ".join(f"--{name} {value}" for name, value in values.items())
+    return as_typed(f"rk.pair_arms(frame, {arguments})", options)
 
 # %% ../../nbs/appendix/h_io/12_arms.ipynb #88b51eee
 def checked_arms(
@@ -93,9 +96,13 @@ def checked_arms(
     rows = pd.DataFrame(tables.astype(np.int64), columns=["cases", "total"])
     rows = rows.assign(study=codes, arm=labels.to_numpy(), name=names[0].to_numpy())
     for row in rows[rows.duplicated(["study", "arm"])].head(1).itertuples():
+        advice = as_typed(
+            "give as study a list of the columns that tell",
+            "add a --study for each column that tells",
+        )
         raise ValueError(
             f"the study {shown(row.name)} has the arm {shown(row.arm)} more than once; keep one "
-            "outcome, or give as study a list of the columns that tell such rows apart"
+            f"outcome, or {advice} such rows apart"
         )
     return rows
 

@@ -19,7 +19,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, as_typed
 from ..core.measures import HAZARD_RATIO, RISK, Measure
 from . import arms, counts, layouts
 from .counts import Variable, shown, variables_of
@@ -147,10 +147,14 @@ def described(
 def refuse_arms(frame: pd.DataFrame, arm: Hashable) -> None:
     """Raise a `ValueError` that says how to pair the arms in the column `arm`, if there is one."""
     if arm is not None:
+        by, measure = (
+            as_typed("by=", "--by "),
+            as_typed('measure="proportion"', "--measure proportion"),
+        )
         raise ValueError(
             f"nothing was pooled: the table has one row an arm, as its column {shown(arm)} shows. "
             f"To compare the arms, pair them with {arms.pairing_call(frame, arm)}. To pool the "
-            f'risk of each arm by itself, give by={shown(arm)} and measure="proportion"'
+            f"risk of each arm by itself, give {by}{shown(arm)} and {measure}"
         )
 
 
@@ -178,7 +182,8 @@ def columns_for(frame: pd.DataFrame, measure: Measure, given: Used, reported: Us
     has_ratios = is_named or set(REPORTED) <= set(frame.columns)
     has_counts = named or {"exposed_cases", "control_cases"} & set(frame.columns)
     if measure == HAZARD_RATIO and (named or (has_counts and not has_ratios)):
-        raise ValueError("a hazard ratio cannot come from counts; give estimate, lower and upper")
+        wanted = as_typed("estimate, lower and upper", "--estimate, --lower and --upper")
+        raise ValueError(f"a hazard ratio cannot come from counts; give {wanted}")
     if measure == HAZARD_RATIO or (has_ratios and not has_counts):
         return {**ratios}
     if given["control_cases"] not in list(frame.columns):
@@ -221,7 +226,8 @@ MAX_STUDIES, MAX_STRATA = 1_000, 20_000
 def require_size(count: int, common: bool) -> None:
     """Raise a `ValueError` unless so many studies can be pooled."""
     if not count:
-        raise ValueError("frame must have at least one study to pool; got no rows")
+        source = as_typed("frame", "the file")
+        raise ValueError(f"{source} must have at least one study to pool; got no rows")
     if count > (MAX_STRATA if common else MAX_STUDIES):
         raise ValueError(
             f"at most {MAX_STUDIES:,} studies can be pooled with random effects, and "
@@ -276,12 +282,12 @@ WORDING = {
     ),
     Cause.CONTROL_ARM: (
         "have the same control arm",
-        'The likely cause is a study of several exposed arms. Give repeated="merge" to add those '
+        "The likely cause is a study of several exposed arms. Give {merge} to add those "
         "up and count the control arm once",
     ),
     Cause.EXPOSED_ARM: (
         "have the same exposed arm",
-        'The likely cause is a study of several control arms. Give repeated="merge" to add those '
+        "The likely cause is a study of several control arms. Give {merge} to add those "
         "up and count the exposed arm once",
     ),
     Cause.EITHER_ARM: (
@@ -301,9 +307,11 @@ def refuse_repeats(
         reason = "seem to report on the same subjects"
         advice = "The likely cause is a study entered twice, or several outcomes. Keep one row{by}"
     column = likely_column(variables, repeats, used)
-    by = "" if column is None else f", or give by={shown(column)} for a fit of each"
-    otherwise = 'If the rows hold different people, give repeated="separate"'
-    refuse(rows, {each.rows: reason for each in repeats}, f"{advice.format(by=by)}. {otherwise}")
+    by = f", or give {as_typed('by=', '--by ')}{shown(column)} for a fit of each"
+    way = as_typed('repeated="{}"', "--repeated {}")
+    advice = advice.format(by="" if column is None else by, merge=way.format("merge"))
+    advice += f". If the rows hold different people, give {way.format('separate')}"
+    refuse(rows, {each.rows: reason for each in repeats}, advice)
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #c5ee678a
 def copied_ratios(rows: Sequence[Row], ratios: list[int]) -> list[list[int]]:
@@ -444,9 +452,8 @@ def row_check(
         )
         totals: Reasons = {(i,): f"{why} in its subgroup" for i, why in inner.items()}
         totals |= {(i,): sums[i] for i in own if i in sums}
-        advice = (
-            "Remove a total, or its subjects count twice; for a coincidence, give allow_sums=True"
-        )
+        allow = as_typed("allow_sums=True", "--allow-sums")
+        advice = f"Remove a total, or its subjects count twice; for a coincidence, give {allow}"
         refuse(rows, totals, advice)
 
     return check

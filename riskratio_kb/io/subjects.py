@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..core.checks import Flags
+from ..core.checks import Flags, as_typed
 from .counts import COUNTS, Faults, column_of, is_blank, listing, read_column, shown
 from ..report.markup import keeping_text
 
@@ -31,15 +31,14 @@ def _other_label(
     if isinstance(column.dtype, pd.CategoricalDtype):
         possible = list(column.dtype.categories)
     problem = f"column {shown(column.name)} holds {listing(found, 10)}"
+    advice = f"give {as_typed('', '--')}{other_argument}"
     if found and label not in possible:
-        raise ValueError(
-            f"{argument} is {shown(label)}, but {problem}; if that is right, give {other_argument}"
-        )
+        raise ValueError(f"{argument} is {shown(label)}, but {problem}; if that is right, {advice}")
     others = [value for value in found if value != label]
     if len(others) > 1:
         raise ValueError(f"{problem}, but must hold two labels; recode or drop the other rows")
     if others and str(others[0]).strip().casefold() in {str(label).strip().casefold(), *_MISSING}:
-        raise ValueError(f"{problem}; if {shown(others[0])} is a true label, give {other_argument}")
+        raise ValueError(f"{problem}; if {shown(others[0])} is a true label, {advice}")
     return others[0] if others else None
 
 # %% ../../nbs/appendix/h_io/03_subjects.ipynb #afedd32c
@@ -52,7 +51,7 @@ def _has_label(column: pd.Series, **labels: Hashable) -> Flags:
         rows = column.index[column.isna() | column.isin(blanks)]
         raise ValueError(
             f"column {shown(column.name)} has a missing value in {len(rows):,} of {len(column):,} "
-            f"rows, first at index {shown(rows[0])}; fill or drop them"
+            f"rows, first {as_typed('at index', 'in row')} {shown(rows[0])}; fill or drop them"
         )
     if other is None:
         other = _other_label(column, argument, label, other_argument)
@@ -111,9 +110,10 @@ def _weights(
 ) -> NDArray[np.int64] | int:
     """Return the number of subjects in each row."""
     if weight is None and (name := _frequency_column(frame, named)) is not None:
+        option = as_typed("weight=", "--weight ")
         raise ValueError(
-            f"this looks like a frequency table; give weight={shown(name)} if that column counts "
-            "subjects, or weight=1 if each row is one subject"
+            f"this looks like a frequency table; give {option}{shown(name)} if that column counts "
+            f"subjects, or {option}1 if each row is one subject"
         )
     if weight is None or (weight == 1 and weight not in frame.columns):
         return 1
@@ -123,7 +123,8 @@ def _weights(
     weights = read_column(column_of(frame, "weight", weight), faults)
     if faults:
         row = min(faults)
-        raise ValueError(f"weight: at index {shown(frame.index[row])}, {faults[row][0]}")
+        place = f"{as_typed('at index', 'in row')} {shown(frame.index[row])}"
+        raise ValueError(f"weight: {place}, {faults[row][0]}")
     return weights.astype(np.int64)
 
 # %% ../../nbs/appendix/h_io/03_subjects.ipynb #b427ccb5

@@ -45,7 +45,7 @@ def pooled_measure(name: object) -> Measure:
     message = f"measure must be one of {', '.join(map(repr, POOLED))}; got {shown(name)}"
     if isinstance(name, str) and name == "risk_difference":
         message += (
-            ", which does not carry over between baseline risks: pool a ratio, and call "
+            ", which does not carry over between baseline risks: pool a ratio, and in Python call "
             "effect.absolute_effect(control_risk) for the difference at a given risk"
         )
     raise ValueError(message)

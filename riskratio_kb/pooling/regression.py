@@ -152,7 +152,7 @@ def regression_of(plain: Analysis, moderators: tuple[Moderator, ...], slope: obj
     if not (isinstance(plain.prior, LogNormal) and isinstance(slope, LogNormal)):
         raise TypeError("with moderators, prior and slope_prior must each be a LogNormal")
     if slope.median() != 1 and any(each.categories for each in moderators):
-        raise ValueError("categories have no order, so slope_prior must have the median 1")
+        raise ValueError("categories have no order, so the slope prior must have the median 1")
     if (count := plain.data.shape[1]) > MAX_STUDIES:
         raise ValueError(f"a meta-regression takes at most {MAX_STUDIES:,} studies; got {count:,}")
     x = design_matrix(moderators, int(plain.studies.exponents.any(axis=0).sum()))
