@@ -38,8 +38,8 @@ _HOMES = {
     "sample_size": "decisions.planning",
     "predictive_success": "decisions.designs",
     "summarize": "io.frames",
-    "count_cases": "io.subjects",
-    "pair_arms": "io.arms",
+    "count_cases": "io.reshaping",
+    "pair_arms": "io.reshaping",
     "read_table": "io.reading",
     "write_table": "io.writing",
     "forest_plot": "io.paper_tables",
@@ -91,13 +91,13 @@ if TYPE_CHECKING:
     from .priors.families import Beta as Beta
     from .priors.families import Kumaraswamy as Kumaraswamy
     from .priors.mixtures import Mixture as Mixture
-    from .io.arms import pair_arms as pair_arms
+    from .io.reshaping import pair_arms as pair_arms
     from .io.paper_tables import forest_plot as forest_plot
     from .io.frames import NotComputedWarning as NotComputedWarning
     from .io.frames import summarize as summarize
     from .io.reading import read_table as read_table
     from .io.paper_tables import report_table as report_table
-    from .io.subjects import count_cases as count_cases
+    from .io.reshaping import count_cases as count_cases
     from .io.writing import write_table as write_table
 else:
 

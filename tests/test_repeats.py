@@ -8,8 +8,8 @@ import pytest
 
 import riskratio_kb as rk
 from riskratio_kb.app.cli import main
-from riskratio_kb.io.arms import pair_arms
 from riskratio_kb.io.counts import COUNTS
+from riskratio_kb.io.reshaping import pair_arms
 from riskratio_kb.io.studies import read_studies
 from riskratio_kb.io.sums import sum_rows
 

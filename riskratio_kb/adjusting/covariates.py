@@ -15,8 +15,8 @@ import pandas as pd
 from .model import Covariate
 from ..core.checks import Flags, Floats, Indices, as_typed
 from ..io.counts import COUNTS, column_of, count_columns, listing, shown, tables_in
+from ..io.reshaping import count_cases
 from ..io.studies import MISSING
-from ..io.subjects import count_cases
 from ..io.sums import is_name_of_a_total
 
 # %% auto #0

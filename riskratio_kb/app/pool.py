@@ -17,11 +17,10 @@ import pandas as pd
 
 from .batch import column_named, protect_input, read_file, save_plot, write_draft
 from .options import ARMS, CELLS, as_json, json_numbers, names_of, threshold_of
-from ..io.arms import pair_arms
 from ..io.frames import NotComputedWarning
 from ..io.headers import places_of
-from ..io.layouts import RECORDED, columns_for
-from ..io.reported import REPORTED
+from ..io.layouts import RECORDED, REPORTED, columns_for
+from ..io.reshaping import pair_arms
 from ..io.studies import require_paired
 from ..io.writing import check_writable, replacing
 from ..pooling.fits import Fit, Subgroups

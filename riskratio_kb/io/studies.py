@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['Reasons', 'STRATUM', 'OUTCOME', 'TREATMENT', 'MISSING', 'MAX_STUDIES', 'MAX_STRATA', 'WORDING', 'Rows', 'Refusal',
            'refuse', 'headed', 'with_years', 'labels_of', 'texts_in', 'study_names', 'time_factor', 'described',
-           'refuse_arms', 'require_paired', 'columns_for', 'groups_in', 'subgroup_label', 'require_size',
-           'stale_totals', 'sums_among', 'likely_column', 'refuse_repeats', 'copied_ratios', 'repeats_among',
-           'can_merge', 'merged', 'resolved', 'is_crossed', 'rows_of', 'single_arms', 'Studies', 'overlaps_of',
-           'row_check', 'failures_of', 'read_studies']
+           'groups_in', 'subgroup_label', 'require_size', 'stale_totals', 'sums_among', 'likely_column',
+           'refuse_repeats', 'copied_ratios', 'repeats_among', 'can_merge', 'merged', 'resolved', 'is_crossed',
+           'rows_of', 'single_arms', 'Studies', 'overlaps_of', 'row_check', 'failures_of', 'read_studies']
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #16124fe0
 import re
@@ -21,11 +20,11 @@ import pandas as pd
 
 from ..core.checks import Floats, Indices, as_typed
 from ..core.measures import HAZARD_RATIO, RISK, Measure
-from . import arms, counts, layouts
+from . import counts, layouts, reshaping
 from .counts import Variable, shown, variables_of
+from .layouts import REPORTED, numbers_in
 from .paper_tables import Label, Used, labels_from, labels_in, years_in
 from .repeats import AGREEING, ENDING, Cause, Repeat, Row, alike, repeats_in
-from .reported import REPORTED, numbers_in
 from .results import text_columns
 from .sums import is_name_of_a_total, row_texts, sum_rows
 from ..report.cells import Column, one_line
@@ -72,7 +71,7 @@ def refuse(rows: Rows, reasons: Reasons, advice: str) -> None:
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #c751a8c4
 def headed(pattern: re.Pattern[str], variables: Sequence[Variable]) -> list[Variable]:
     """Return the `variables` whose headings say what `pattern` does."""
-    return [each for each in variables if pattern.fullmatch(arms.plain(each.name))]
+    return [each for each in variables if pattern.fullmatch(reshaping.plain(each.name))]
 
 
 def with_years(variables: Sequence[Variable], names: Sequence[str]) -> list[str]:
@@ -88,7 +87,9 @@ def labels_of(
     if label is not None:
         return labels_in(frame, variables, label, used)
     names = (
-        v for v in headed(arms.STUDY, variables) if v.kind == "O" and v.name not in used.values()
+        v
+        for v in headed(reshaping.STUDY, variables)
+        if v.kind == "O" and v.name not in used.values()
     )
     telling = (v for v in names if 2 * len({*v.texts} - {""}) >= max(len(frame), 3))
     first = next(telling, None)
@@ -105,7 +106,7 @@ STRATUM = re.compile(
 OUTCOME = re.compile(
     r"(outcome|end ?point|analysis|time ?point|adverse event)s?( (name|number|id))?"
 )
-TREATMENT = re.compile(rf"{arms.ARM.pattern}|dos(e|age)\b.*|comparison|regimen")
+TREATMENT = re.compile(rf"{reshaping.ARM.pattern}|dos(e|age)\b.*|comparison|regimen")
 
 
 def texts_in(variables: Sequence[Variable], count: int) -> list[str]:
@@ -116,7 +117,7 @@ def texts_in(variables: Sequence[Variable], count: int) -> list[str]:
 
 def study_names(frame: pd.DataFrame, variables: Sequence[Variable], labels: Column) -> list[str]:
     """Return the name of each row's study, which is empty where the frame does not give it."""
-    if found := headed(arms.STUDY, variables):
+    if found := headed(reshaping.STUDY, variables):
         names = texts_in([min(found, key=lambda each: each.kind != "O")], len(frame))
         return [
             name and full for name, full in zip(names, with_years(variables, names), strict=True)
@@ -124,7 +125,7 @@ def study_names(frame: pd.DataFrame, variables: Sequence[Variable], labels: Colu
     has_words = bool(labels.heading) or frame.index.dtype.kind == "O"
     dated = sum(bool(re.search(r"[^\W\d].*\b(19|20)\d\d", label)) for label in labels.cells)
     is_telling = has_words and 2 * max(len(set(labels.cells)), dated) >= len(frame)
-    is_name = is_telling and not arms.matching(arms.CONTROL, set(labels.cells))
+    is_name = is_telling and not reshaping.matching(reshaping.CONTROL, set(labels.cells))
     return [label.casefold() if is_name else "" for label in labels.cells]
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #29d00a98
@@ -153,17 +154,17 @@ def refuse_arms(frame: pd.DataFrame, arm: Hashable) -> None:
         )
         raise ValueError(
             f"nothing was pooled: the table has one row an arm, as its column {shown(arm)} shows. "
-            f"To compare the arms, pair them with {arms.pairing_call(frame, arm)}. To pool the "
-            f"risk of each arm by itself, give {by}{shown(arm)} and {measure}"
+            f"To compare the arms, pair them with {reshaping.pairing_call(frame, arm)}. To pool "
+            f'the risk of each arm by itself, give {by}{shown(arm)} and {measure}"
         )
 
 
 def require_paired(frame: pd.DataFrame) -> None:
     """Raise a `ValueError` if `frame`, which lacks the counts of two arms, has one row an arm."""
-    if len(frame) and arms.matching(arms.CASES, frame.columns):
+    if len(frame) and reshaping.matching(reshaping.CASES, frame.columns):
         variables = variables_of(frame)
         names = study_names(frame, variables, labels_of(frame, variables, None, {}))
-        refuse_arms(frame, arms.arm_column(frame, names))
+        refuse_arms(frame, reshaping.arm_column(frame, names))
 
 
 def columns_for(frame: pd.DataFrame, measure: Measure, given: Used, reported: Used) -> Used:
@@ -262,7 +263,7 @@ def likely_column(variables: Sequence[Variable], repeats: list[Repeat], used: Us
     """Return the column that best tells the rows of each of the `repeats` apart, if one does."""
     ranks = {}
     for column in variables:
-        if column.name in used.values() or arms.matching(arms.STUDY, [column.name]):
+        if column.name in used.values() or reshaping.matching(reshaping.STUDY, [column.name]):
             continue
         parts = all(len({column.texts[i] for i in each.rows}) > 1 for each in repeats)
         if parts and (kinds := column.distinct) < max(len(column.texts), 3):
@@ -398,7 +399,7 @@ def rows_of(rows: Rows, kept: dict[int, Row], before: Sequence[Row], unit: Float
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #eca5627f
 def single_arms(frame: pd.DataFrame, each: list[Row], by: Hashable) -> list[Row] | None:
     """Return the rows with their arms as strata, if they are the arms of trials."""
-    if (arm := arms.arm_column(frame, [row.study for row in each])) is None:
+    if (arm := reshaping.arm_column(frame, [row.study for row in each])) is None:
         return None
     refuse_arms(frame, None if arm == by else arm)
     labels = texts_in([Variable(counts.column_of(frame, "arm", arm))], len(frame))

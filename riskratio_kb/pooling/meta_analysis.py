@@ -23,8 +23,8 @@ from ..distributions.interface import Distribution, brief
 from ..io import studies
 from ..io.counts import shown
 from ..io.frames import Mapper
+from ..io.layouts import interval_fault
 from ..io.moderators import check_subgroups, moderator_of
-from ..io.reported import interval_fault
 from .distributions import Analysis
 from .fits import Fit, Subgroups, for_each, warn_of
 from .likelihoods import ReportedRatio
