@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Reasons', 'STRATUM', 'OUTCOME', 'TREATMENT', 'MISSING', 'MAX_STUDIES', 'MAX_STRATA', 'WORDING', 'Rows', 'Refusal',
            'refuse', 'headed', 'with_years', 'labels_of', 'texts_in', 'study_names', 'time_factor', 'described',
-           'groups_in', 'subgroup_label', 'require_size', 'stale_totals', 'sums_among', 'likely_column',
-           'refuse_repeats', 'copied_ratios', 'repeats_among', 'can_merge', 'merged', 'resolved', 'is_crossed',
-           'rows_of', 'single_arms', 'Studies', 'overlaps_of', 'row_check', 'failures_of', 'read_studies']
+           'refuse_arms', 'require_paired', 'columns_for', 'groups_in', 'subgroup_label', 'require_size',
+           'stale_totals', 'sums_among', 'likely_column', 'refuse_repeats', 'copied_ratios', 'repeats_among',
+           'can_merge', 'merged', 'resolved', 'is_crossed', 'rows_of', 'single_arms', 'Studies', 'overlaps_of',
+           'row_check', 'failures_of', 'read_studies']
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #16124fe0
 import re
@@ -155,7 +156,7 @@ def refuse_arms(frame: pd.DataFrame, arm: Hashable) -> None:
         raise ValueError(
             f"nothing was pooled: the table has one row an arm, as its column {shown(arm)} shows. "
             f"To compare the arms, pair them with {reshaping.pairing_call(frame, arm)}. To pool "
-            f'the risk of each arm by itself, give {by}{shown(arm)} and {measure}"
+            f"the risk of each arm by itself, give {by}{shown(arm)} and {measure}"
         )
 
 
