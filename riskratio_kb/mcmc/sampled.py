@@ -19,7 +19,7 @@ from ..core.measures import ATANH, LOG, LOGIT, Measure, Scale, Values
 from ..distributions import transforms
 from ..distributions.evaluators import Evaluator
 from ..distributions.interface import Distribution
-from ..distributions.numbers_needed import Difference
+from ..distributions.transforms import Difference
 from .diagnostics import effective_draws, in_halves, normal_scores, quantile_error
 from ..report.descriptions import Description, Part
 from ..report.findings import Coded, Findings

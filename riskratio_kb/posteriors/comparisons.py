@@ -20,9 +20,8 @@ from ..distributions.densities import DeferredDensity, Density
 from ..distributions.evaluators import Evaluator
 from ..distributions.interface import Distribution, brief, members_in
 from ..distributions.kernels import join
-from ..distributions.numbers_needed import Difference
 from ..distributions.risk_distributions import RiskDistribution
-from ..distributions.transforms import Ratio
+from ..distributions.transforms import Difference, Ratio
 from . import contrasts
 from .contrasts import expected_excess
 from .effects import EffectPosterior, effect_posterior, likelihood_curve

@@ -19,8 +19,7 @@ from ..core.measures import ODDS_RATIO, RISK_DIFFERENCE, RISK_RATIO
 from ..core.names import UNNAMED, Names, as_names
 from ..distributions.evaluators import Evaluator
 from ..distributions.interface import Distribution
-from ..distributions.numbers_needed import Difference
-from ..distributions.transforms import Ratio
+from ..distributions.transforms import Difference, Ratio
 from . import paired_curves
 from .rates import FromShare, as_share_or_ratio_prior
 from ..priors.families import JEFFREYS
