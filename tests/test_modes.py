@@ -37,7 +37,7 @@ def test_the_short_searches_agree_with_the_scans(measure, prior):
         mode = modes.modes_by_scan(evaluator, rows)
         ends = modes.intervals_by_scan(evaluator, level, rows)
         assert evaluator.is_unimodal(rows[:3]).all()
-        assert np.isfinite(modes.modes_of_one_peak(evaluator, level[:3], rows[:3])).all()
+        assert np.isfinite(modes.modes_of_one_peak(evaluator, rows[:3])).all()
         assert np.isfinite(modes.intervals_of_one_peak(evaluator, level[:3], rows[:3])).all()
     assert_allclose(posterior.mode() / width, mode / width, rtol=0, atol=1e-6)
     assert_allclose(posterior.hdi(level) / width, ends / width, rtol=1e-9, atol=1e-8)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Floats', 'Indices', 'Flags', 'MAX_TOTAL', 'MIN_SHAPE', 'IN_COMMAND', 'require', 'as_floats', 'as_points', 'as_number',
-           'as_counts', 'broadcast', 'require_aligned', 'as_arm', 'as_cells', 'require_subjects', 'as_table',
+           'as_counts', 'broadcast', 'require_aligned', 'as_cells', 'require_within', 'as_arm', 'as_table',
            'as_probabilities', 'as_levels', 'as_level', 'as_generator', 'as_shape', 'as_typed']
 
 # %% ../../nbs/appendix/k_core/01_checks.ipynb #2b98fc51
@@ -81,16 +81,15 @@ def as_counts(name: str, value: object) -> Floats:
 
 def broadcast(**named: Floats) -> tuple[Floats, ...]:
     """Broadcast arrays to one shape, as read-only views, or name the shapes that disagree."""
-    shapes = {array.shape for array in named.values()}
     try:
-        shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else shapes.pop()
+        shape = np.broadcast(*named.values()).shape
     except ValueError:
         found = ", ".join(f"{name} {array.shape}" for name, array in named.items())
         raise ValueError(f"shapes must broadcast together; got {found}") from None
     given = map(np.asarray, named.values())
     views = [each.view() if each.shape == shape else np.broadcast_to(each, shape) for each in given]
     for view in views:
-        view.flags.writeable = False
+        view.setflags(write=False)
     return tuple(views)
 
 # %% ../../nbs/appendix/k_core/01_checks.ipynb #24e0de80
@@ -111,46 +110,37 @@ def require_aligned(*unnamed: Any, **named: Any) -> None:
                     )
 
 # %% ../../nbs/appendix/k_core/01_checks.ipynb #34dada08
+def as_cells(**given: object) -> tuple[Floats, ...]:
+    """Return the counts that are `given` by name, broadcast to one shape."""
+    require_aligned(**given)
+    return broadcast(**{name: as_counts(name, count) for name, count in given.items()})
+
+
+def require_within(x: Floats, n: Floats, cases: str, total: str) -> None:
+    """Raise a `ValueError` if `x`, which is called `cases`, is above `n`, the `total`."""
+    if (above := x > n).any():
+        require(cases, f"at most {total} ({n[above][0]:.0f})", x, ~above)
+
+
 def as_arm(
     cases: object, total: object, names: tuple[str, str] = ("cases", "total")
 ) -> tuple[Floats, Floats]:
     """Return the cases and the total of one group, broadcast; errors call them `names`."""
-    require_aligned(**{names[0]: cases, names[1]: total})
-    x, n = broadcast(**{names[0]: as_counts(names[0], cases), names[1]: as_counts(names[1], total)})
-    if (x > n).any():
-        require(names[0], f"at most {names[1]} ({n[x > n][0]:.0f})", x, x <= n)
+    x, n = as_cells(**{names[0]: cases, names[1]: total})
+    require_within(x, n, *names)
     return x, n
 
 
-def as_cells(**given: object) -> list[Floats]:
-    """Return the counts that are `given` by name, broadcast to one shape."""
-    require_aligned(**given)
-    return [*broadcast(**{name: as_counts(name, count) for name, count in given.items()})]
-
-
-def require_subjects(name: str, total: object) -> None:
-    """Raise a `ValueError` if a total has a fraction, as person-years do."""
-    if type(total) is not int:
-        totals = as_floats(name, total)
-        rule = "a whole number of subjects (for person-time, use rate_ratio)"
-        require(name, rule, totals, ~(totals > np.floor(totals)))
-
-
-def as_table(
-    exposed_cases: object, exposed_total: object, control_cases: object, control_total: object
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the four counts of a table, broadcast to one shape."""
-    require_aligned(
-        exposed_cases=exposed_cases,
-        exposed_total=exposed_total,
-        control_cases=control_cases,
-        control_total=control_total,
-    )
-    require_subjects("exposed_total", exposed_total)
-    require_subjects("control_total", control_total)
-    x, n1 = as_arm(exposed_cases, exposed_total, ("exposed_cases", "exposed_total"))
-    y, n2 = as_arm(control_cases, control_total, ("control_cases", "control_total"))
-    x, n1, y, n2 = broadcast(exposed_cases=x, exposed_total=n1, control_cases=y, control_total=n2)
+def as_table(x: object, n1: object, y: object, n2: object) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return the cases and the total of the exposed and of the control arm, broadcast."""
+    for name, total in ("exposed_total", n1), ("control_total", n2):
+        if type(total) is not int:
+            totals = as_floats(name, total)
+            rule = "a whole number of subjects (for person-time, use rate_ratio)"
+            require(name, rule, totals, ~(totals > np.floor(totals)))
+    x, n1, y, n2 = as_cells(exposed_cases=x, exposed_total=n1, control_cases=y, control_total=n2)
+    require_within(x, n1, "exposed_cases", "exposed_total")
+    require_within(y, n2, "control_cases", "control_total")
     return x, n1, y, n2
 
 # %% ../../nbs/appendix/k_core/01_checks.ipynb #3ee56148
@@ -173,6 +163,8 @@ def as_levels(name: str, value: object) -> Floats:
 
 def as_level(name: str, value: object) -> float:
     """Return `value` as one probability strictly between 0 and 1."""
+    if type(value) is float and 0 < value < 1:  # the usual case needs no array checks
+        return value
     return float(as_levels(name, as_number(name, value)))
 
 

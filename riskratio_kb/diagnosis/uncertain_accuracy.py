@@ -14,9 +14,8 @@ import numpy as np
 from ..core.checks import Floats, Indices
 from ..core.risks import Risk, from_logit
 from .large_surveys import LargeSurvey
-from ..distributions.densities import climb
-from ..distributions.kernels import Kernel, LogKernel, Peaks
-from ..distributions.risk_distributions import StartingAt
+from ..distributions.densities import climb_from
+from ..distributions.kernels import Kernel, LogKernel, Peaks, Product
 from ..numerics.long_sums import Polynomial, even_logits, log_convolve, log_products
 from ..priors.families import Beta
 
@@ -124,6 +123,6 @@ class UncertainAccuracy:
     def rough_peaks_with(self, prior: Kernel) -> tuple[Floats, Floats]:
         grids = [on_grid(each) for each in self.likelihoods]
         rough = as_columns([peaks_on_grid(prior, i, *grid) for i, grid in enumerate(grids)])
-        peaks = np.array(climb(StartingAt(prior, self, rough), from_logit))
+        peaks = np.array(climb_from(Product(prior, self), *rough))
         found = [np.hstack([peaks[..., i], corners_on_grid(*grid)]) for i, grid in enumerate(grids)]
         return Peaks(*as_columns(found))

@@ -10,6 +10,7 @@ __all__ = ['MAX_W', 'SMALL_TAIL', 'Evaluator', 'log_pdf_at_end', 'scores_at_node
 # %% ../../nbs/appendix/l_distributions/05_evaluators.ipynb #74dcf5f7
 from abc import ABC, abstractmethod
 from functools import cached_property
+from math import log, pi, sqrt
 
 import numpy as np
 from scipy import special
@@ -19,6 +20,7 @@ from ..core.measures import LOGIT, Scale
 from ..core.risks import from_logit, log_complement
 from . import moments
 from .densities import Density, central_tail, draw, log_far_tail
+from .kernels import is_beta
 from .mixture_kernels import has_mixture
 from ..numerics.quadrature import CUMULATIVE
 from ..numerics.searching import find_roots
@@ -111,14 +113,14 @@ def has_no_valley(log_f: Floats, owner: Indices) -> Flags:
 class RiskEvaluator(Evaluator):
     """The distributions of a batch of risks."""
 
-    scale = LOGIT
+    scale, powers = LOGIT, (1, 0)
 
     def __init__(self, density: Density) -> None:
         self.density = density
 
     def log_tail(self, w: Floats, rows: Indices, upper: Flags) -> tuple[Floats, Floats]:
         tail = np.log(central_tail(self.density, w, rows, upper))
-        if (small := tail < np.log(SMALL_TAIL)).any():
+        if (small := tail < log(SMALL_TAIL)).any():
             tail[small] = log_far_tail(self.density, w[small], rows[small], upper[small])
         return tail, self.density.at_logit(w, rows)
 
@@ -143,11 +145,14 @@ class RiskEvaluator(Evaluator):
         return w
 
     def moment(self, order: Floats, rows: Indices) -> Floats:
-        return np.exp(moments.log_moment(self.density, rows, np.outer([1, 0], order)))
+        return np.exp(moments.log_moment(self.density, rows, np.outer(self.powers, order)))
 
     def mean_and_sd(self, rows: Indices) -> Floats:
-        risk = moments.quickest_moments(self.density, rows, (1, 0))
-        return np.exp([risk.log_mean, risk.log_variance / 2])
+        if is_beta(kernel := self.density.kernel):
+            found = moments.beta_moments(kernel.exponents[:, rows], self.powers)
+        else:
+            found = moments.mean_and_variance(self.density, rows, self.powers)
+        return np.exp([found.log_mean, found.log_variance / 2])
 
     def draw(self, rows: Indices, rng: np.random.Generator) -> Floats:
         return self.scale.from_line(draw(self.density, rows, rng))
@@ -166,7 +171,7 @@ def both_tails(
     evaluator: Evaluator, w: Floats, rows: Indices, upper: Flags, tail: Floats
 ) -> Floats:
     """Return the logs of the probabilities below and above `w`, from the log of one `tail`."""
-    if (wrong := tail > np.log(0.9)).any():
+    if (wrong := tail > log(0.9)).any():
         upper = upper ^ wrong
         tail[wrong] = evaluator.log_tail(w[wrong], rows[wrong], upper[wrong])[0]
     rest = log_complement(tail)
@@ -200,14 +205,15 @@ def search_from(
         upper = z[i] > 0
         log_tail, log_slope = known.pop() if known else evaluator.log_tail(w, rows[i], upper)
         score = special.ndtri_exp(np.minimum(log_tail, 0))
-        slope = np.exp(log_slope + score**2 / 2) * np.sqrt(2 * np.pi)
+        slope = np.exp(log_slope + score**2 / 2) * sqrt(2 * pi)
         return np.where(upper, -score, score) - z[i], slope
 
     return find_roots(residual, start, MAX_W, evaluator.scale.from_line, 5e-11 / (1 + np.abs(z)))
 
 
 def line_quantiles(evaluator: Evaluator, z: Floats, rows: Indices) -> Floats:
-    """Return the quantiles, on the line, at the normal scores `z`."""
+    """Return the quantiles, on the line, at normal scores `z` that broadcast against `rows`."""
+    z, rows = np.broadcast_arrays(z, rows)
     w, inner = z.copy(), np.isfinite(z)
     z, rows = z[inner], rows[inner]
     w[inner] = search_from(evaluator, z, rows, first_guess(evaluator, z, rows))
@@ -215,19 +221,18 @@ def line_quantiles(evaluator: Evaluator, z: Floats, rows: Indices) -> Floats:
 
 
 def quantiles(evaluator: Evaluator, z: Floats, rows: Indices) -> Floats:
-    """Return the quantiles at the normal scores `z`, which broadcast against `rows`."""
-    z, rows = np.broadcast_arrays(z, rows)
+    """Return the same quantiles on the natural scale."""
     return evaluator.from_line(line_quantiles(evaluator, z, rows), rows)
 
 # %% ../../nbs/appendix/l_distributions/05_evaluators.ipynb #8d5ce4c0
 def quantiles_and_tails(evaluator: Evaluator, z: float, x: float, rows: Indices) -> Floats:
     """Return five rows: the quantiles at the scores 0, `z` and -`z`, and both tails at `x`."""
     count, w = len(rows), evaluator.to_line(np.full(len(rows), x), rows)
-    scores, members = np.repeat([0, z, -z], count), np.concatenate([rows, rows, rows])
+    scores, members = np.array([0, z, -z]).repeat(count), np.concatenate([rows, rows, rows])
     start = first_guess(evaluator, scores, members)
     upper, inner, tail = w > start[:count], np.isfinite(w), np.full(count, -np.inf)
-    points, owners = np.append(start, w[inner]), np.append(members, rows[inner])
-    found = np.array(evaluator.log_tail(points, owners, np.append(scores > 0, upper[inner])))
+    points, owners = np.concatenate([start, w[inner]]), np.concatenate([members, rows[inner]])
+    found = np.array(evaluator.log_tail(points, owners, np.concatenate([scores > 0, upper[inner]])))
     tail[inner] = found[0, 3 * count :]
     roots = search_from(evaluator, scores, members, start, found[:, : 3 * count])
     tails = np.exp(both_tails(evaluator, w, rows, upper, tail))

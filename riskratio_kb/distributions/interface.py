@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,7 @@ from ..core.names import UNNAMED, Names, as_names
 from . import evaluators
 from .evaluators import Evaluator, log_tails, quantiles
 from .modes import modes, shortest_intervals
+from ..numerics.arrays import blocks
 from ..numerics.quadrature import AccuracyError
 from ..report import formatting
 from ..report.descriptions import Description, Part
@@ -35,8 +36,9 @@ if TYPE_CHECKING:
     from matplotlib.typing import ColorType
 
 # %% auto #0
-__all__ = ['BLOCK', 'Compute', 'MAX_THRESHOLDS', 'evaluator_for', 'each', 'members_in', 'as_thresholds', 'summary_numbers',
-           'summary_of', 'glance_at', 'brief', 'require_single', 'log_densities', 'Distribution']
+__all__ = ['BLOCK', 'Compute', 'MAX_THRESHOLDS', 'evaluator_for', 'reshaped', 'each', 'members_in', 'log_densities',
+           'equal_tailed', 'draws_from', 'as_thresholds', 'summary_numbers', 'summary_of', 'glance_at', 'brief',
+           'curves_behind', 'Distribution']
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #619fbde4
 BLOCK = 1024
@@ -51,37 +53,62 @@ def evaluator_for(batch: Distribution, members: Indices) -> tuple[Evaluator, Ind
     return batch._evaluator(distinct), rows
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #71c55659
+def reshaped(results: Floats, shape: tuple[int, ...]) -> Floats:
+    """Give each row of `results` this `shape`, if all are defined."""
+    if np.isnan(results).any():
+        raise AccuracyError("a result came out undefined, so none is given")
+    return results.reshape(len(results), *shape)
+
+
+@np.errstate(all="ignore")
 def each(
-    batch: Distribution,
-    compute: Compute,
-    name: str = "",
-    value: ArrayLike = 0.0,
-    outputs: int = 1,
-    block: int = BLOCK,
-) -> Values:
+    batch: Distribution, compute: Compute, name: str, value: ArrayLike, outputs: int, block: int
+) -> Floats:
     """Call `compute(evaluator, values, rows)` for every member, broadcast against `value`."""
     members = np.arange(prod(batch.shape), dtype=float).reshape(batch.shape)
     members, values = broadcast(**{"counts": members, name: np.asarray(value)})
     flat, points = members.ravel().astype(np.intp), values.ravel()
-    result, order = np.empty((outputs, flat.size)), flat.argsort(kind="stable")
-    for start in range(0, flat.size, block):
-        part = order[start : start + block]
-        with np.errstate(all="ignore"):
-            evaluator, rows = evaluator_for(batch, flat[part])
-            result[:, part] = compute(evaluator, points[part], rows)
-    if np.isnan(result).any():
-        raise AccuracyError("a result came out undefined, so none is given")
-    result = result.reshape(outputs, *members.shape)
-    return result[0] if outputs == 1 else tuple(result)
+    results, order = np.empty((outputs, flat.size)), flat.argsort(kind="stable")
+    for part in (order[some] for some in blocks(flat.size, block)):
+        evaluator, rows = evaluator_for(batch, flat[part])
+        results[:, part] = compute(evaluator, points[part], rows)
+    return reshaped(results, members.shape)
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #eb6c2bf0
 def members_in(part: Distribution, whole: Distribution, members: Indices) -> Indices:
     """Return the flat indices in `part` of these `members` of the array that it is broadcast to."""
     if part.shape == whole.shape:
         return members
-    return np.broadcast_to(np.arange(prod(part.shape)).reshape(part.shape), whole.shape).flat[
-        members
-    ]
+    positions = np.arange(prod(part.shape)).reshape(part.shape)
+    return np.broadcast_to(positions, whole.shape).flat[members]
+
+# %% ../../nbs/appendix/l_distributions/09_interface.ipynb #f3a23260
+def log_densities(evaluator: Evaluator, x: Floats, rows: Indices) -> Floats:
+    """Return the logarithm of the density at `x`, which may lie outside the support."""
+    w = evaluator.to_line(x, rows)
+    outside = np.isinf(w) & (evaluator.from_line(w, rows) != x)
+    return np.where(outside, -np.inf, evaluator.log_pdf(w, rows))
+
+# %% ../../nbs/appendix/l_distributions/09_interface.ipynb #dee0e477
+def equal_tailed(batch: Distribution, level: ArrayLike) -> tuple[Values, Values]:
+    """Return the ends of the intervals that hold `level` and leave equal tails."""
+    _, levels = broadcast(counts=np.empty(batch.shape), level=checks.as_levels("level", level))
+    z = special.ndtri((1 - levels) / 2)
+    lower, upper = batch._quantile(np.array([z, -z]))
+    return lower, upper
+
+# %% ../../nbs/appendix/l_distributions/09_interface.ipynb #b94acb56
+def draws_from(batch: Distribution, size: object, generator: np.random.Generator) -> Values:
+    """Return an array of draws of this `size`; for None, one draw from each member."""
+    shape = batch.shape if size is None else tuple(map(int, checks.as_counts("size", size).flat))
+    if broadcast(counts=np.zeros(batch.shape), size=np.zeros(shape))[0].shape != shape:
+        raise ValueError(f"size must end in the shape of the counts, {batch.shape}; got {shape}")
+
+    def draws(evaluator: Evaluator, _: Floats, rows: Indices) -> Floats:
+        return evaluator.draw(rows, generator)
+
+    block = 2**16 if prod(batch.shape) <= BLOCK else BLOCK
+    return each(batch, draws, "size", np.zeros(shape), 1, block)[0]
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #4cf19c51
 MAX_THRESHOLDS = 1000
@@ -113,32 +140,28 @@ def summary_numbers(
     return np.concatenate([found[:3], evaluator.mean_and_sd(rows), found[3:], *others])
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #8f02c00e
+@np.errstate(all="ignore")
 def summary_of(
     batch: Distribution, level: float, threshold: ArrayLike | None, digits: int
 ) -> Summary:
     """Return the summary of every member of `batch`."""
-    thresholds = as_thresholds(batch.measure, threshold)
-    findings, notes = np.empty(batch.shape, dtype=object), np.empty(batch.shape, dtype=object)
+    thresholds, members = as_thresholds(batch.measure, threshold), np.arange(prod(batch.shape))
+    numbers = np.empty((5 + 2 * len(thresholds), len(members)))
+    words = np.empty((2, len(members)), dtype=object)
+    for part in blocks(len(members), BLOCK):
+        evaluator, rows = evaluator_for(batch, members[part])
+        numbers[:, part] = summary_numbers(evaluator, rows, level, thresholds)
+        words[:, part] = batch._findings(evaluator, rows, members[part]).expanded(batch.names)
 
-    def compute(evaluator: Evaluator, positions: Floats, rows: Indices) -> Floats:
-        members = positions.astype(int)
-        numbers = summary_numbers(evaluator, rows, level, thresholds)
-        found = batch._findings(evaluator, rows, members)
-        findings.flat[members], notes.flat[members] = found.expanded(batch.names)
-        return numbers
-
-    positions = np.arange(notes.size).reshape(batch.shape)
-    median, lower, upper, mean, sd, *tails = each(
-        batch, compute, "", positions, 5 + 2 * len(thresholds)
-    )
+    median, lower, upper, mean, sd, *tails = reshaped(numbers, batch.shape)
+    findings, notes = words.reshape(2, *batch.shape)
     below, above = tails[:2] or (None, None)
     marks: float | tuple[float, ...] | None = thresholds[0] if thresholds else None
     if threshold is not None and np.ndim(threshold):
         below, above = np.stack(tails[::2], axis=-1), np.stack(tails[1::2], axis=-1)
         marks = tuple(thresholds)
-    numbers = median, lower, upper, mean, sd, below, above
-    words = notes[()], findings[()], batch._about(), batch.names
-    return Summary(*numbers, level, marks, *words, digits, batch._decimals)
+    fields = median, lower, upper, mean, sd, below, above, level, marks, notes, findings
+    return Summary(*fields, batch._about(), batch.names, digits, batch._decimals)
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #f75d352a
 @np.errstate(all="ignore")
@@ -164,21 +187,18 @@ def brief(value: object) -> str:
     return repr(value)
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #77db3970
-def require_single(distribution: Distribution) -> None:
-    """Raise a `ValueError` if `distribution` is an array, and say how to draw its members."""
-    if distribution.shape:
+def curves_behind(one: Distribution, prior: object, label: str | None) -> dict[str, Distribution]:
+    """Return the curves to draw behind `one` distribution, by name."""
+    if one.shape:
         advice = "compute each from its own counts, and draw them together with plot(ax, label=...)"
-        if distribution.measure in (*MEASURES.values(), RATE_RATIO, RISK, PREVALENCE):
+        if one.measure in (*MEASURES.values(), RATE_RATIO, RISK, PREVALENCE):
             advice += ", or pass a frame of tables to summarize and its result to forest_plot"
         raise ValueError(
-            f"plot draws one distribution, not an array of shape {distribution.shape}; {advice}"
+            f"plot draws one distribution, not an array of shape {one.shape}; {advice}"
         )
-
-# %% ../../nbs/appendix/l_distributions/09_interface.ipynb #f3a23260
-def log_densities(evaluator: Evaluator, x: Floats, rows: Indices) -> Floats:
-    """Return the logarithm of the density at `x`, which may lie outside the support."""
-    inside = np.clip(x, *evaluator.scale.support)
-    return np.where(x == inside, evaluator.log_pdf(evaluator.scale.to_line(inside), rows), -np.inf)
+    if not isinstance(prior, bool | np.bool_ | None):
+        raise TypeError(f"prior must be True or False, to draw the prior or not; got {prior!r}")
+    return one._backdrop(None if prior is None and not label else bool(prior))
 
 # %% ../../nbs/appendix/l_distributions/09_interface.ipynb #96433ee9
 class Distribution(Reported):
@@ -218,7 +238,7 @@ class Distribution(Reported):
         >>> print(f"{rk.risk_ratio(4, 123, 11, 139).logpdf(0.5):.4f}")
         0.3410
         """
-        return self._log_pdf(as_points("x", x))
+        return self._each(log_densities, "x", as_points("x", x))
 
     def pdf(self, x: ArrayLike) -> Values:
         """Return the probability density at `x`.
@@ -349,10 +369,7 @@ class Distribution(Reported):
         >>> np.round(rk.risk_ratio(4, 123, 11, 139).interval(0.95), 3).tolist()
         [0.125, 1.173]
         """
-        _, levels = broadcast(counts=np.empty(self.shape), level=checks.as_levels("level", level))
-        z = special.ndtri((1 - levels) / 2)
-        lower, upper = self._quantile(np.array([z, -z]))  # one search finds both ends
-        return lower, upper
+        return equal_tailed(self, level)
 
     def hdi(self, level: ArrayLike = 0.95) -> tuple[Values, Values]:
         """Return the ends of the highest-density interval: the shortest one that holds `level`.
@@ -387,7 +404,7 @@ class Distribution(Reported):
         >>> print(f"{rk.risk_ratio(4, 123, 11, 139).mode():.4f}")
         0.3226
         """
-        return self._each(modes)
+        return self._each(lambda evaluator, _, rows: modes(evaluator, rows))
 
     def moment(self, order: ArrayLike) -> Values:
         """Return the mean of the quantity to the power `order`, or `inf` if that diverges.
@@ -456,15 +473,7 @@ class Distribution(Reported):
         >>> rk.risk_ratio(4, 123, 11, 139).rvs(1000, rng=1).shape
         (1000,)
         """
-        shape = self.shape if size is None else tuple(map(int, checks.as_counts("size", size).flat))
-        blank, generator = np.zeros(shape), checks.as_generator(rng)
-        if broadcast(counts=np.zeros(self.shape), size=blank)[0].shape != shape:
-            raise ValueError(f"size must end in the shape of the counts, {self.shape}; got {shape}")
-
-        def draws(evaluator: Evaluator, _: Floats, rows: Indices) -> Floats:
-            return evaluator.draw(rows, generator)
-
-        return each(self, draws, "size", blank, block=2**16 if prod(self.shape) <= BLOCK else BLOCK)
+        return draws_from(self, size, checks.as_generator(rng))
 
     def summary(
         self, level: float = 0.95, threshold: ArrayLike | None = None, *, digits: int = 6
@@ -534,13 +543,10 @@ class Distribution(Reported):
         """
         from riskratio_kb.report.density_plots import Request, draw_distribution
 
-        require_single(self)
-        if not isinstance(prior, bool | np.bool_ | None):
-            raise TypeError(f"prior must be True or False, to draw the prior or not; got {prior!r}")
+        label = None if label in (None, "") else str(label)
+        backdrop = curves_behind(self, prior, label)
         level, digits = as_level("level", level), formatting.as_digits(digits)
         thresholds = [] if threshold is None else as_thresholds(self.measure, threshold)
-        label = None if label in (None, "") else str(label)
-        backdrop = self._backdrop(False if label and prior is None else prior)
         request = Request(level, thresholds, backdrop, bool(prior), label, color, digits)
         return draw_distribution(ax, self, request, self._about(), title)
 
@@ -613,14 +619,12 @@ class Distribution(Reported):
     def _each(
         self, compute: Compute, name: str = "", value: ArrayLike = 0.0, outputs: int = 1
     ) -> Values:
-        return each(self, compute, name, value, outputs)
+        results = each(self, compute, name, value, outputs, BLOCK)
+        return results[0] if outputs == 1 else results
 
     def _backdrop(self, prior: bool | None) -> dict[str, Distribution]:
         """Return the curves to draw behind this one, by name."""
         return {}
-
-    def _log_pdf(self, x: Floats) -> Values:
-        return self._each(log_densities, "x", x)
 
     def _log_tails(self, x: Floats) -> Values:
         return self._each(log_tails, "x", x, outputs=2)
@@ -632,5 +636,5 @@ class Distribution(Reported):
     def _whole_evaluator(self) -> Evaluator:
         return self._evaluator(np.arange(prod(self.shape)))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_whole_evaluator"}

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..core.risks import log_complement
 from .evaluators import SMALL_TAIL
-from ..numerics.arrays import Complexes, Flags, Floats, Indices, blocks, runs
+from ..numerics.arrays import Complexes, Flags, Floats, Indices, blocks, in_parts, runs
 
 # %% ../../nbs/appendix/l_distributions/06_inversion.ipynb #0598a23b
 LOG_ERROR = -33.0
@@ -77,8 +77,7 @@ class Series:
         period, groups, found = self.period[rows], self.groups[rows], np.zeros((len(w), 2))
         root, z, leap = np.exp(np.multiply.outer([0.5, 1, GROUP], -2j * np.pi * w / period))
         for count in set(groups.tolist()) - {0}:
-            alike = (groups == count).nonzero()[0]
-            for i in (alike[part] for part in blocks(len(alike), 1024 // count)):
+            for i in in_parts(groups == count, 1024 // count):
                 own = self.coefficients.take(self.first[rows[i], None] + np.arange(count), axis=0)
                 totals = own.reshape(len(i), -1, GROUP) @ geometric(root[i], z[i], GROUP)[..., None]
                 across = geometric(1, leap[i], count)[:, None]

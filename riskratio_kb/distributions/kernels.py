@@ -9,7 +9,7 @@ __all__ = ['LogKernel', 'Kernel', 'complement_term', 'BinomialKernel', 'Likeliho
 # %% ../../nbs/appendix/l_distributions/01_kernels.ipynb #d3fbf1e8
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
@@ -127,17 +127,15 @@ class Product:
         return self.likelihood.rough_peaks_with(self.prior)
 
 # %% ../../nbs/appendix/l_distributions/01_kernels.ipynb #9beaaf53
-def is_beta(kernel: object) -> bool:
+def is_beta(kernel: object) -> TypeGuard[BinomialKernel]:
     """Whether `kernel` is theta^a (1 - theta)^b, with its `exponents` as a and b."""
     return isinstance(kernel, BinomialKernel) and not kernel.c
 
 # %% ../../nbs/appendix/l_distributions/01_kernels.ipynb #1ea3bd06
 def product(prior: Kernel, likelihood: Likelihood) -> Kernel:
     """Return the kernel of a posterior."""
-    if isinstance(prior, BinomialKernel) and isinstance(likelihood, BinomialKernel):  # noqa: SIM102
-        if not likelihood.c:
-            a, b = prior.a + likelihood.a, prior.b + likelihood.b
-            return BinomialKernel(a, b, prior.alpha, prior.c)
+    if isinstance(prior, BinomialKernel) and is_beta(likelihood):
+        return BinomialKernel(prior.a + likelihood.a, prior.b + likelihood.b, prior.alpha, prior.c)
     return Product(prior, likelihood)
 
 # %% ../../nbs/appendix/l_distributions/01_kernels.ipynb #21d903ef
@@ -156,12 +154,10 @@ class Joined:
         count = self.first.exponents.shape[1]
         in_second = members >= count
         position = np.where(in_second, in_second.cumsum(), (~in_second).cumsum()) - 1
+        sides = (~in_second, self.first, 0), (in_second, self.second, count)
         parts = [
             (belongs, kernel.relative_to(centre.take(belongs), members[belongs] - start))
-            for belongs, kernel, start in [
-                (~in_second, self.first, 0),
-                (in_second, self.second, count),
-            ]
+            for belongs, kernel, start in sides
             if belongs.any()
         ]
 

@@ -86,7 +86,7 @@ def log_remote_tail(density: Density, w: Floats, rows: Indices, height: Floats) 
 class LogRatioEvaluator(RiskEvaluator):
     """The distributions of a batch of ratios, each known by the kernel of its logarithm."""
 
-    scale = LOG
+    scale, powers = LOG, (1, -1)
 
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(Density(kernel, from_log_ratio, np.vstack([FIXED_EDGES, [0]])))
@@ -94,10 +94,8 @@ class LogRatioEvaluator(RiskEvaluator):
     def log_tail(self, w: Floats, rows: Indices, upper: Flags) -> tuple[Floats, Floats]:
         tail, height = np.empty_like(w), self.density.at_logit(w, rows)
         peaks = self.density.kernel.rough_peaks()[0][:, rows]
-        remote = (
-            np.where(upper, w > peaks, w < peaks).all(axis=0) & (height < -1000) & (height > -1e13)
-        )
-        if remote.any():
+        outwards = np.where(upper, w > peaks, w < peaks).all(axis=0)
+        if (remote := outwards & (height < -1000) & (height > -1e13)).any():
             tail[remote] = log_remote_tail(self.density, w[remote], rows[remote], height[remote])
         if (i := ~remote).any():
             tail[i] = super().log_tail(w[i], rows[i], upper[i])[0]
@@ -108,13 +106,6 @@ class LogRatioEvaluator(RiskEvaluator):
         inner = self.density.at_logit(delta, rows) - delta
         at_zero = moments.exponents_minus(self.density.kernel.exponents[:, rows], (1, 0))[0]
         return np.select([w == -np.inf, w == np.inf], [log_pdf_at_end(at_zero, inner), -w], inner)
-
-    def moment(self, order: Floats, rows: Indices) -> Floats:
-        return np.exp(moments.log_moment(self.density, rows, np.outer([1, -1], order)))
-
-    def mean_and_sd(self, rows: Indices) -> Floats:
-        ratio = moments.mean_and_variance(self.density, rows, (1, -1))
-        return np.exp([ratio.log_mean, ratio.log_variance / 2])
 
 # %% ../../nbs/appendix/l_distributions/08_log_ratios.ipynb #04c90f45
 def weighted_guesses(prior: Kernel, places: Floats, widths: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['exponents_minus', 'log_monomial', 'log_moment', 'log_deviations', 'LogMoments', 'mean_and_variance', 'beta_moments',
-           'quickest_moments', 'cumulants', 'beta_cumulants', 'cornish_fisher']
+           'cumulants', 'beta_cumulants', 'cornish_fisher']
 
 # %% ../../nbs/appendix/l_distributions/03_moments.ipynb #d3fbf1e8
 from collections.abc import Callable
@@ -15,13 +15,12 @@ import numpy as np
 from ..core.checks import Floats, Indices
 from ..core.risks import Risk, log_abs_expm1
 from .densities import Density
-from .kernels import is_beta
 from ..numerics.quadrature import WEIGHTS, adaptive_panels, log_integral, log_totals
 
 # %% ../../nbs/appendix/l_distributions/03_moments.ipynb #85399133
 def exponents_minus(exponents: Floats, needed: Floats | tuple[float, float]) -> Floats:
     """Return `exponents` less `needed`, taking a difference within rounding of 0 as 0."""
-    gap = exponents - np.reshape(needed, (2, -1))
+    gap = exponents - np.asarray(needed).reshape(2, -1)
     return np.where(np.abs(gap) < 1e-15 * exponents, 0, gap)
 
 
@@ -106,18 +105,11 @@ def beta_moments(shapes: Floats, powers: tuple[float, float]) -> LogMoments:
         mean, relative = -np.log1p(b / a), np.log(b / (a + b + 1) / a)
     else:
         a, b = (a, b) if powers[1] else (b, a)  # b is now the shape that decides what exists
-        less_one, less_two = np.maximum(exponents_minus(np.array([b, b]), (1, 2)), 0)
+        less_one, less_two = np.maximum(exponents_minus(b, (1, 2)), 0)
         spread = np.log((a + less_one) / a)
         mean = np.log(a / less_one) if powers[1] else np.log1p(a / less_one)
         relative = (spread if powers[1] else -spread) - np.log(less_two)
-    return LogMoments(mean, np.zeros_like(mean), relative)
-
-
-def quickest_moments(density: Density, rows: Indices, powers: tuple[float, float]) -> LogMoments:
-    """Return the mean and variance of one Y of the table, by formula where there is one."""
-    if is_beta(density.kernel):
-        return beta_moments(density.kernel.exponents[:, rows], powers)
-    return mean_and_variance(density, rows, powers)
+    return LogMoments(mean, np.zeros(mean.shape), relative)
 
 # %% ../../nbs/appendix/l_distributions/03_moments.ipynb #2751f16f
 def cumulants(density: Density, link: Callable[[Risk], Floats]) -> Floats:
@@ -145,9 +137,8 @@ def beta_cumulants(a: Floats, b: Floats) -> Floats:
 def cornish_fisher(cumulants: Floats, z: Floats) -> Floats:
     """Return a rough quantile at the normal score `z`, from four cumulants."""
     mean, variance, third, fourth = cumulants
-    skew, kurtosis = np.clip(third / variance**1.5, -2, 2), np.clip(fourth / variance**2, -2, 6)
-    u = np.clip(z, -3, 3)
-    correction = skew * (u**2 - 1) / 6 + kurtosis * u * (u**2 - 3) / 24
-    return np.asarray(
-        mean + np.sqrt(variance) * (z + correction - skew**2 * u * (2 * u**2 - 5) / 36)
-    )
+    skew, kurtosis = (third / variance**1.5).clip(-2, 2), (fourth / variance**2).clip(-2, 6)
+    u = z.clip(-3, 3)
+    square = u * u
+    odd = kurtosis * (square - 3) / 24 - skew**2 * (square - 2.5) / 18
+    return np.asarray(mean + np.sqrt(variance) * (z + skew * (square - 1) / 6 + u * odd))

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..core import checks, measures
 from ..core.checks import Flags, Floats, Indices, require
@@ -158,7 +158,7 @@ def transformed_moment(evaluator: TransformedEvaluator, order: Floats, rows: Ind
         result[low] = np.where(order[low] == 1, mean, mean**2 + sd**2)
     if (rest := np.isfinite(result) & ~np.isin(order, [0, 1, 2])).any():
         rows, order = rows[rest], order[rest]
-        limits = line_quantiles(evaluator, *np.broadcast_arrays([[-37.0], [37.0]], rows))
+        limits = line_quantiles(evaluator, np.array([[-37.0], [37.0]]), rows)
         edges, u = edges_about(evaluator, rows, limits), np.full(len(rows), 0 if c else -np.inf)
         added, subtracted = np.exp(log_parts(evaluator, rows, edges, u, order[None])[:, 0])
         at_middle = evaluator.from_line(edges[-1, : len(rows)], rows) ** order
@@ -217,7 +217,7 @@ def require_preventable(names: Names) -> None:
             "cases, with better='lower'"
         )
 
-
+# %% ../../nbs/appendix/l_distributions/11_transforms.ipynb #30d897a4
 @dataclass(frozen=True, eq=False, repr=False)
 class Transformed(Distribution):
     """The distribution of a monotone function of `ratio`; the last fields name it."""
@@ -251,12 +251,7 @@ class Transformed(Distribution):
 
     def _evaluator(self, members: Indices) -> TransformedEvaluator:
         ratio, rows = evaluator_for(self.ratio, members_in(self.ratio, self, members))
-        own = self.transform.take(members)
-        return TransformedEvaluator(ratio, rows, own)
-
-    def _log_pdf(self, x: Floats) -> Values:
-        inner = self._each(lambda each, x, rows: each.log_pdf(each.to_line(x, rows), rows), "x", x)
-        return np.where(x == np.clip(x, *self.transform.support), inner, -np.inf)[()]
+        return TransformedEvaluator(ratio, rows, self.transform.take(members))
 
     def _findings(self, evaluator: Evaluator, rows: Indices, members: Indices) -> Coded:
         own, inner = members_in(self.ratio, self, members), cast(TransformedEvaluator, evaluator)
@@ -305,9 +300,9 @@ class NumberNeeded(Reported):
     median: Values
     lower: Values
     upper: Values
-    spans_no_effect: Any
+    spans_no_effect: np.bool_ | Flags
     level: float
-    note: Any
+    note: str | NDArray[np.object_]
     _lines: tuple[str, ...]
     _errors: dict[int, list[float]]  # Monte Carlo errors of the three, for printed members
 
@@ -322,9 +317,10 @@ class NumberNeeded(Reported):
             [format_needed(m, a, b, self.level, self._errors.get(i, [0, 0, 0]))]
             for i, m, a, b in zip(members, *numbers, strict=True)
         ]
+        notes = np.ravel(self.note)[members].tolist()
         if not shape:
-            return Report(rows[0][0], self._lines, notes=[self.note] if self.note else [])
-        table, notes = array_table(shape, ["median"], rows, self.note.flat[members][:, None])
+            return Report(rows[0][0], self._lines, notes=[*filter(None, notes)])
+        table, notes = array_table(shape, ["median"], rows, [[note] for note in notes])
         return Report(self._lines[0], (), [table], self._lines[1:], notes)
 
 # %% ../../nbs/appendix/l_distributions/11_transforms.ipynb #b88929cc

@@ -10,7 +10,7 @@ __all__ = ['STEPS', 'S', 'G', 'G_SLOPE', 'log_products', 'tilted', 'log_convolve
 import numpy as np
 from scipy import special
 
-from .arrays import Floats, Indices, blocks
+from .arrays import Floats, Indices, in_parts
 from .quadrature import LogIntegrand
 
 # %% ../../nbs/appendix/m_numerics/05_long_sums.ipynb #4d8308ea
@@ -92,8 +92,7 @@ class Polynomial:
         gaps, result = self.grid.searchsorted(log_p - log_q), np.empty(len(log_p))
         for gap in np.unique(gaps):
             window = slice(self.starts[gap], self.stops[gap])
-            points, size = (gaps == gap).nonzero()[0], 2**15 // (window.stop - window.start) + 1
-            for part in (points[block] for block in blocks(len(points), size)):
+            for part in in_parts(gaps == gap, 2**15 // (window.stop - window.start) + 1):
                 result[part] = self._log_sum(log_p[part], log_q[part], window)
         return result
 
