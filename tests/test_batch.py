@@ -1,6 +1,5 @@
 """The batch command, from a file to its output."""
 
-import argparse
 import csv
 import io
 import os
@@ -13,9 +12,7 @@ import pytest
 from openpyxl.chart import BarChart, Reference
 
 import riskratio_kb as rk
-from riskratio_kb.app import batch as command
-from riskratio_kb.app.cli import main
-from riskratio_kb.app.options import add_batch_arguments
+from riskratio_kb.app.cli import build_parser, main
 
 COLUMNS = "--exposed-cases ai --exposed-total n1i --control-cases ci --control-total n2i"
 SHEET = (
@@ -29,8 +26,8 @@ def batch(tmp_path, monkeypatch):
     Path("in.csv").write_text(SHEET, encoding="utf-8")
 
     def batch(options=""):
-        add_batch_arguments(parser := argparse.ArgumentParser())
-        return command.run(parser.parse_args(f"in.csv {COLUMNS} {options}".split()))
+        args = build_parser().parse_args(f"batch in.csv {COLUMNS} {options}".split())
+        return args.run(args)
 
     return batch
 

@@ -243,7 +243,6 @@ def test_a_bad_start_is_refused(quantity, start, message):
 def test_without_ipywidgets_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
     monkeypatch.delitem(sys.modules, "riskratio_kb.app.widgets", raising=False)
-    monkeypatch.delitem(sys.modules, "riskratio_kb.app.controls", raising=False)
     monkeypatch.delitem(vars(rk), "explore", raising=False)
     with pytest.raises(ImportError, match="pip install ipywidgets"):
         rk.explore()
