@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self, cast
+from typing import ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,17 +23,16 @@ from ..distributions.kernels import join
 from ..distributions.risk_distributions import RiskDistribution
 from ..distributions.transforms import Difference, Ratio
 from . import contrasts
-from .contrasts import expected_excess
 from .effects import EffectPosterior, effect_posterior, likelihood_curve
 from .notes import findings_on
 from .proportions import Proportion
-from ..priors.effects import AnyPrior, as_ratio_prior, is_on_ratio
+from ..priors.effects import AnyPrior, is_on_ratio
 from ..priors.families import JEFFREYS, Priors, as_prior_pair
 from ..report.descriptions import Description, Form
 from ..report.findings import Coded, Subject
 
 # %% auto #0
-__all__ = ['COMPARISONS', 'require_comparable', 'normalised_arms', 'Comparison', 'arms_of', 'RiskRatio', 'risk_ratio',
+__all__ = ['C', 'COMPARISONS', 'require_comparable', 'normalised_arms', 'Comparison', 'from_table', 'RiskRatio', 'risk_ratio',
            'OddsRatio', 'odds_ratio', 'ExpectedLoss', 'RiskDifference', 'risk_difference', 'posterior_of']
 
 # %% ../../nbs/02_posteriors/10_comparisons.ipynb #194071e6
@@ -87,9 +86,8 @@ class Comparison(Distribution):
     @property
     def prior(self) -> Self:
         """The distribution of the measure that the priors of the two arms imply."""
-        return replace(self, exposed=self.exposed.prior, control=self.control.prior).named(
-            self.names
-        )
+        before = replace(self, exposed=self.exposed.prior, control=self.control.prior)
+        return before.named(self.names)
 
     @property
     def _subjects(self) -> tuple[Subject, Subject]:
@@ -120,10 +118,15 @@ class Comparison(Distribution):
         return {"prior": self.prior, **likelihood}
 
 # %% ../../nbs/02_posteriors/10_comparisons.ipynb #bb797108
-def arms_of(counts: Sequence[ArrayLike], prior: AnyPrior) -> tuple[Proportion, Proportion]:
-    """Return the posteriors of the exposed and the control risk, from the counts of a table."""
+C = TypeVar("C", bound=Comparison)
+
+
+def from_table(kind: type[C], counts: Sequence[ArrayLike], prior: AnyPrior) -> C | EffectPosterior:
+    """Return the posterior of this `kind` of comparison, from the four counts of a table."""
+    if is_on_ratio(prior):
+        return effect_posterior(kind.measure, counts, prior)  # which refuses a difference
     (x, n1, y, n2), (first, second) = as_table(*counts), as_prior_pair("prior", prior)
-    return Proportion(x, n1, first), Proportion(y, n2, second)
+    return kind(Proportion(x, n1, first), Proportion(y, n2, second))
 
 # %% ../../nbs/02_posteriors/10_comparisons.ipynb #d4caacb0
 class RiskRatio(Comparison, Ratio):
@@ -176,9 +179,7 @@ def risk_ratio(
     [0.125, 1.173]
     """
     counts = exposed_cases, exposed_total, control_cases, control_total
-    if is_on_ratio(prior):
-        return effect_posterior(RISK_RATIO, counts, prior).named(names)
-    return RiskRatio(*arms_of(counts, prior)).named(names)
+    return from_table(RiskRatio, counts, prior).named(names)
 
 # %% ../../nbs/02_posteriors/10_comparisons.ipynb #cac0dcec
 class OddsRatio(Comparison, Ratio):
@@ -231,9 +232,7 @@ def odds_ratio(
     [0.113, 1.185]
     """
     counts = exposed_cases, exposed_total, control_cases, control_total
-    if is_on_ratio(prior):
-        return effect_posterior(ODDS_RATIO, counts, prior).named(names)
-    return OddsRatio(*arms_of(counts, prior)).named(names)
+    return from_table(OddsRatio, counts, prior).named(names)
 
 # %% ../../nbs/02_posteriors/10_comparisons.ipynb #798cc7dd
 class ExpectedLoss(NamedTuple):
@@ -284,7 +283,7 @@ class RiskDifference(Comparison, Difference):
         def losses(evaluator: Evaluator, _: Floats, rows: Indices) -> Floats:
             contrast = cast(contrasts.Contrast, evaluator)
             pairs = contrast.pairs[:, rows][::order]
-            both = expected_excess(contrast.density, np.hstack([pairs, pairs[::-1]]))
+            both = contrasts.expected_excess(contrast.density, np.hstack([pairs, pairs[::-1]]))
             return both.reshape(2, -1)
 
         return ExpectedLoss(*self._each(losses, outputs=2))
@@ -321,9 +320,7 @@ def risk_difference(
     [-0.104, 0.009]
     """
     counts = exposed_cases, exposed_total, control_cases, control_total
-    if is_on_ratio(prior):
-        as_ratio_prior("prior", prior, RISK_DIFFERENCE)  # refuses it, and says what to do
-    return RiskDifference(*arms_of(counts, prior)).named(names)
+    return cast(RiskDifference, from_table(RiskDifference, counts, prior)).named(names)
 
 # %% ../../nbs/02_posteriors/10_comparisons.ipynb #d48b1aa9
 COMPARISONS = {each.measure: each for each in (RiskRatio, OddsRatio, RiskDifference)}
@@ -331,6 +328,4 @@ COMPARISONS = {each.measure: each for each in (RiskRatio, OddsRatio, RiskDiffere
 
 def posterior_of(measure: Measure, *counts: ArrayLike, prior: AnyPrior) -> Distribution:
     """Return the posterior of `measure`, from the four counts of a table."""
-    if is_on_ratio(prior):
-        return effect_posterior(measure, counts, prior)
-    return COMPARISONS[measure](*arms_of(counts, prior))
+    return from_table(COMPARISONS[measure], counts, prior)

@@ -21,7 +21,7 @@ from ..distributions.kernels import Kernel, Product
 from ..distributions.log_ratios import LogRatioEvaluator, quick_product
 from ..distributions.transforms import RatioDistribution
 from . import likelihoods
-from .likelihoods import EffectLikelihood
+from .likelihoods import TableLikelihood
 from .notes import LARGEST_MOVEMENT
 from ..priors.effects import LogNormal, as_ratio_prior, ratio_kernels
 from ..report.descriptions import Description, Form
@@ -32,7 +32,7 @@ __all__ = ['LIKELIHOODS', 'NO_BASELINE', 'log_mean_and_variance', 'prior_finding
            'likelihood_curve', 'effect_posterior']
 
 # %% ../../nbs/05_priors/25_effect_posteriors.ipynb #326be4f8
-LIKELIHOODS: dict[Measure, type[EffectLikelihood]] = {
+LIKELIHOODS: dict[Measure, type[TableLikelihood]] = {
     RISK_RATIO: likelihoods.RiskRatioLikelihood,
     ODDS_RATIO: likelihoods.OddsRatioLikelihood,
 }
@@ -58,7 +58,7 @@ def prior_findings(prior: Distribution, m: Floats, v: Floats, error: Floats) -> 
     return ~(movement <= LARGEST_MOVEMENT * np.sqrt(v)), (m - m0) ** 2 > 2.58**2 * expected
 
 # %% ../../nbs/05_priors/25_effect_posteriors.ipynb #4af6e36e
-def effect_findings(prior: Distribution, likelihood: EffectLikelihood, cumulants: Floats) -> Coded:
+def effect_findings(prior: Distribution, likelihood: TableLikelihood, cumulants: Floats) -> Coded:
     """Return the findings on each table, given the first cumulants of its posterior log ratio."""
     error, (x, n1, y, n2) = likelihood.rough_peaks()[1][0], likelihood.counts
     driven, contradicted = prior_findings(prior, cumulants[0], cumulants[1], error)
@@ -85,7 +85,7 @@ class EffectPosterior(RatioDistribution):
     def shape(self) -> tuple[int, ...]:
         return self.table[0].shape
 
-    def _likelihood(self, members: Indices) -> EffectLikelihood:
+    def _likelihood(self, members: Indices) -> TableLikelihood:
         return LIKELIHOODS[self.measure](np.array([count.flat[members] for count in self.table]))
 
     def _kernel(self, members: Indices) -> Kernel:
@@ -118,9 +118,8 @@ class EffectPosterior(RatioDistribution):
     def _about(self) -> Description:
         exposed, control = Form.COUNTS.of(*self.table[:2]), Form.COUNTS.of(*self.table[2:])
         prior = Form.PRIOR_OF.of("ratio", self.prior._as_prior())
-        return Description(
-            self.measure, (Form.EXPOSED.of(exposed), Form.CONTROL.of(control)), (prior,)
-        )
+        data = Form.EXPOSED.of(exposed), Form.CONTROL.of(control)
+        return Description(self.measure, data, (prior,))
 
 # %% ../../nbs/05_priors/25_effect_posteriors.ipynb #91a36f41
 def likelihood_curve(measure: Measure, counts: Sequence[ArrayLike]) -> dict[str, Distribution]:

@@ -12,8 +12,14 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import checks
-from ..core.checks import Floats, Indices, as_points, as_probabilities, broadcast
+from riskratio_kb.core.checks import (
+    Floats,
+    Indices,
+    as_levels,
+    as_points,
+    as_probabilities,
+    broadcast,
+)
 from ..core.measures import Values
 from ..distributions.densities import Density
 from ..distributions.evaluators import Evaluator, RiskEvaluator, log_tails
@@ -25,7 +31,7 @@ from ..report.reports import Report, Reported
 from ..report.summaries import counts_report, members_shown
 
 # %% auto #0
-__all__ = ['minus_beta', 'predictive_tails', 'predictive_mass', 'at_counts', 'Predictive']
+__all__ = ['minus_beta', 'predictive_tails', 'predictive_mass', 'predictive_quantile', 'mean_binomial_variance', 'Predictive']
 
 # %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #61139958
 def minus_beta(
@@ -50,18 +56,20 @@ def predictive_mass(evaluator: Evaluator, k: Floats, total: Floats, rows: Indice
     gap, own = minus_beta(evaluator, rows, count + 1, total - count + 1)
     return np.where(k == count, np.exp(gap.log_pdf(np.zeros_like(k), own)) / (total + 1), 0)
 
-# %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #a030d229
-def at_counts(
-    predictive: Predictive, compute: Callable[..., Floats], k: Floats, outputs: int
-) -> Values:
-    """Return `compute` for each `k`, with the risk and the future total that belong to it."""
-    k, total = broadcast(k=k, future_total=predictive.future_total)
+# %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #1e9db8a0
+def predictive_quantile(evaluator: Evaluator, q: Floats, total: Floats, rows: Indices) -> Floats:
+    """Return the least k for which P(K <= k) reaches `q`."""
+    low, high = np.where(q == 1, total - 1, -1), total
+    for _ in range(int(total.max(initial=0)).bit_length() + 1):
+        middle = np.ceil((low + high) / 2)
+        reached = predictive_tails(evaluator, middle, total, rows)[0] >= q * (1 - 1e-12)
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    return np.abs(high)
 
-    def at_places(evaluator: Evaluator, places: Floats, rows: Indices) -> Floats:
-        index = places.astype(np.intp)
-        return compute(evaluator, k.flat[index], total.flat[index], rows)
-
-    return predictive.risk._each(at_places, "k", np.arange(k.size).reshape(k.shape), outputs)
+# %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #7ceab102
+def mean_binomial_variance(evaluator: Evaluator, _: Floats, rows: Indices) -> Floats:
+    """Return the mean of theta (1 - theta), for (3)."""
+    return np.exp(log_moment(cast(RiskEvaluator, evaluator).density, rows, np.ones((2, len(rows)))))
 
 # %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #cda8c317
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +93,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).pmf(10):.3f}")
         0.055
         """
-        return at_counts(self, predictive_mass, as_points("k", k), 1)
+        return self._at(predictive_mass, "k", as_points("k", k))
 
     def cdf(self, k: ArrayLike) -> Values:
         """Return the probability of at most `k` cases.
@@ -100,7 +108,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).cdf(10):.3f}")
         0.496
         """
-        return at_counts(self, predictive_tails, np.floor(as_points("k", k)), 2)[0]
+        return self._at(predictive_tails, "k", np.floor(as_points("k", k)), outputs=2)[0]
 
     def sf(self, k: ArrayLike) -> Values:
         """Return the probability of more than `k` cases.
@@ -115,7 +123,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).sf(10):.3f}")
         0.504
         """
-        return at_counts(self, predictive_tails, np.floor(as_points("k", k)), 2)[1]
+        return self._at(predictive_tails, "k", np.floor(as_points("k", k)), outputs=2)[1]
 
     def ppf(self, q: ArrayLike) -> Values:
         """Return the least number of cases whose `cdf` reaches `q`, within its accuracy.
@@ -130,13 +138,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).ppf(0.95):.0f}")
         26
         """
-        q, high = broadcast(q=as_probabilities("q", q), future_total=self.future_total)
-        low = np.where(q == 1, high - 1, -1)
-        for _ in range(int(high.max(initial=0)).bit_length() + 1):  # bisection
-            middle = np.ceil((low + high) / 2)
-            reached = self.cdf(middle) >= q * (1 - 1e-12)
-            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        return np.abs(high)
+        return self._at(predictive_quantile, "q", as_probabilities("q", q))
 
     def median(self) -> Values:
         """Return the least number of cases whose `cdf` reaches one half.
@@ -161,7 +163,7 @@ class Predictive(Reported):
         >>> np.array(rk.proportion(2, 20).predictive(100).interval()).tolist()
         [1.0, 30.0]
         """
-        tail = (1 - checks.as_levels("level", level)) / 2
+        tail = (1 - as_levels("level", level)) / 2
         return self.ppf(tail), self.ppf(1 - tail)
 
     def mean(self) -> Values:
@@ -182,12 +184,8 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).var():.3f}")
         57.681
         """
-        chance = self.risk._each(
-            lambda evaluator, _, rows: log_moment(
-                cast(RiskEvaluator, evaluator).density, rows, np.ones((2, len(rows)))
-            )
-        )
-        return self.future_total * np.exp(chance) + self.future_total**2 * self.risk.var()
+        chance = self.risk._each(mean_binomial_variance)
+        return self.future_total * chance + self.future_total**2 * self.risk.var()
 
     def std(self) -> Values:
         """Return the standard deviation of the number of cases.
@@ -198,6 +196,15 @@ class Predictive(Reported):
         7.595
         """
         return np.sqrt(self.var())
+
+    def _at(self, compute: Callable[..., Floats], name: str, x: Floats, outputs: int = 1) -> Values:
+        x, total = broadcast(**{name: x, "future_total": self.future_total})
+
+        def at_places(evaluator: Evaluator, places: Floats, rows: Indices) -> Floats:
+            index = places.astype(np.intp)
+            return compute(evaluator, x.flat[index], total.flat[index], rows)
+
+        return self.risk._each(at_places, name, np.arange(x.size).reshape(x.shape), outputs)
 
     def _report(self) -> Report:
         shape = np.broadcast_shapes(self.risk.shape, self.future_total.shape)

@@ -12,18 +12,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import checks
-from ..core.checks import Flags, Floats, Indices, as_counts, require
-from ..core.measures import RATE_RATIO, Measure
+from ..core.checks import Floats, Indices, as_counts, require
+from ..core.measures import ODDS_RATIO, RATE_RATIO, Measure
 from ..core.names import Names
 from ..core.risks import Risk, from_logit
 from ..distributions.densities import DeferredDensity
 from ..distributions.evaluators import Evaluator
 from ..distributions.interface import Distribution, brief
 from ..distributions.kernels import BinomialKernel, Kernel, LogKernel, Product
-from ..distributions.log_ratios import LogRatioEvaluator, weighted_guesses
+from ..distributions.log_ratios import LogRatioEvaluator
 from ..distributions.transforms import RatioDistribution
 from . import notes
 from .effects import prior_findings
+from .likelihoods import EffectLikelihood
 from .proportions import Proportion
 from ..priors import effects
 from ..priors.families import JEFFREYS, Prior, as_prior
@@ -31,8 +32,7 @@ from ..report.descriptions import Description, Form, Part
 from ..report.findings import Coded, Kind, Reason, because, first_that_holds, no_data
 
 # %% auto #0
-__all__ = ['Shifted', 'ShareLikelihood', 'as_share_or_ratio_prior', 'check_prior', 'FromShare', 'RateRatio', 'as_time',
-           'rate_ratio']
+__all__ = ['Shifted', 'ShareLikelihood', 'as_share_or_ratio_prior', 'FromShare', 'RateRatio', 'as_time', 'rate_ratio']
 
 # %% ../../nbs/06_other_questions/27_rates.ipynb #ca087aea
 @dataclass(frozen=True)
@@ -57,29 +57,17 @@ class Shifted:
 
 # %% ../../nbs/06_other_questions/27_rates.ipynb #5a1e0002
 @dataclass(frozen=True)
-class ShareLikelihood:
-    """Binomial likelihoods of a log ratio, which is the logit of a share less `offset`.
+class ShareLikelihood(EffectLikelihood):
+    """Binomial likelihoods of a log ratio, which is the logit of a share less `offset`."""
 
-    The two rows of `exponents` are the powers of the share and of its complement. `counts` holds
-    the data from which they come, with a column a study.
-    """
-
-    counts: Floats
-    exponents: Floats
+    exponents: Floats  # two rows: the powers of the share and of its complement
     offset: Floats
-
-    @property
-    def kinked(self) -> Flags:
-        return np.zeros(len(self.offset), dtype=bool)
 
     def relative_to(self, centre: Risk, members: Indices) -> LogKernel:
         return Shifted(BinomialKernel(*self.exponents), self.offset).relative_to(centre, members)
 
     def rough_peaks(self) -> tuple[Floats, Floats]:
         return Shifted(BinomialKernel(*(self.exponents + 0.5)), self.offset).rough_peaks()
-
-    def rough_peaks_with(self, prior: Kernel) -> tuple[Floats, Floats]:
-        return weighted_guesses(prior, *self.rough_peaks())
 
 # %% ../../nbs/06_other_questions/27_rates.ipynb #bd8fe58e
 def as_share_or_ratio_prior(prior: object, measure: Measure) -> Distribution:
@@ -92,22 +80,6 @@ def as_share_or_ratio_prior(prior: object, measure: Measure) -> Distribution:
             f"LogNormal(1, 0.5); got {brief(prior)}"
         )
     return as_prior("prior", prior)
-
-# %% ../../nbs/06_other_questions/27_rates.ipynb #3fac40a4
-def check_prior(
-    prior: Distribution, x: Floats, y: Floats, cumulants: Floats
-) -> tuple[Flags, Flags]:
-    """Return where `prior` drives a result, and where the counts contradict it."""
-    if not isinstance(prior, Prior):
-        error = np.sqrt(1 / (x + 0.5) + 1 / (y + 0.5))
-        return prior_findings(prior, cumulants[0], cumulants[1], error)
-    share, rows = Proportion(x, x + y, prior), np.arange(len(x))
-    density = DeferredDensity(share._kernel(rows))
-    samples, link = [share._sample(rows, density, rows)], notes.LOG_ODDS
-    driven = notes.driving_arms(notes.three_fits(samples, link, density, rows[None]))[0]
-    if (risks := notes.informative_risks(prior)) is None:
-        return driven, np.zeros_like(driven)
-    return driven, notes.contradictions(risks, x, x + y) != 0
 
 # %% ../../nbs/06_other_questions/27_rates.ipynb #8305f43d
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,15 +100,21 @@ class FromShare(RatioDistribution):
         x, y, offset = (each.flat[members] for each in (self.first, self.second, self.offset))
         if isinstance(self.prior, Prior):
             return Shifted(Proportion(x, x + y, self.prior)._kernel(np.arange(len(x))), offset)
-        cases = np.array([x, y])
-        return Product(
-            effects.ratio_kernels(self.prior, len(x)), ShareLikelihood(cases, cases, offset)
-        )
+        likelihood = ShareLikelihood(np.array([x, y]), np.array([x, y]), offset)
+        return Product(effects.ratio_kernels(self.prior, len(x)), likelihood)
 
     def _findings(self, evaluator: Evaluator, rows: Indices, members: Indices) -> Coded:
         x, y = self.first.flat[members], self.second.flat[members]
-        cumulants = cast(LogRatioEvaluator, evaluator)._cumulants[:, rows]
-        driven, contradicted = check_prior(self.prior, x, y, cumulants)
+        if isinstance(self.prior, Prior):
+            share, own = Proportion(x, x + y, self.prior), np.arange(len(x))
+            density = DeferredDensity(share._kernel(own))
+            sample = share._sample(own, density, own)
+            driven = notes.driving_arms([sample], ODDS_RATIO, density, own[None])[0]
+            contradicted = notes.contradictions(self.prior, x, x + y) != 0
+        else:
+            mean, variance = cast(LogRatioEvaluator, evaluator)._cumulants[:2, rows]
+            error = np.sqrt(1 / (x + 0.5) + 1 / (y + 0.5))
+            driven, contradicted = prior_findings(self.prior, mean, variance, error)
         conditions = {
             no_data(self._no_data): x + y == 0,
             because(Kind.CONTRADICTED, Reason.RATIO_FAR): contradicted,

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import reduce
-from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,13 @@ from numpy.typing import ArrayLike
 from ..core import checks
 from ..core.checks import Floats, Indices
 from ..core.names import higher_is_better
-from ..core.risks import from_logit, log_abs_expm1, log_complement
+from ..core.risks import from_logit, log_complement
 from ..distributions import moments
 from ..distributions.densities import Density, central_tail, far_edges
 from ..distributions.evaluators import RiskEvaluator
 from ..distributions.kernels import join
 from ..numerics.quadrature import log_integral
+from .contrasts import mean_difference
 from .proportions import Proportion, proportion
 from ..priors.families import JEFFREYS, Prior, as_prior
 from ..report.arms import COLUMNS, arms_report
@@ -76,9 +76,7 @@ def expected_losses(density: Density, higher: bool, chances: Floats, central: bo
     arms, sign = np.arange(density.count), 1 if higher else -1
     each = moments.mean_and_variance(density, arms, (1, 0))
     leader = np.argmax(sign * each.log_mean)
-    at_peak, over_peak = each.log_at_peak, each.log_mean_over_peak
-    log_ratio = (at_peak - at_peak[leader]) + (over_peak - over_peak[leader])
-    shortfall = np.exp(each.log_mean[leader] + log_abs_expm1(log_ratio))
+    shortfall = abs(mean_difference(each, moments.LogMoments(*np.array(each)[:, leader])))
     rivals = arms[(arms != leader) & (chances > 1e-40 * np.delete(chances, leader).max())]
 
     def log_f(t: Floats, _: Indices) -> Floats:
@@ -120,25 +118,22 @@ def arms_by_prior(prior: object, count: int) -> dict[Prior, list[int]]:
     return groups
 
 
-def as_index(names: Any, count: int) -> pd.Index[Any]:
+def as_index(names: object, count: int) -> pd.Index[str]:
     """Return `names` as the labels of `count` arms."""
     if isinstance(names, str | set | dict) or not isinstance(names, Iterable):
         raise TypeError(f"names must be a list, with a name for each arm; got {names!r}")
-    index: pd.Index[Any] = pd.Index(listed := list(names), name="arm", tupleize_cols=False)
+    index: pd.Index[str] = pd.Index(listed := list(names), name="arm", tupleize_cols=False)
     if len(index) != count or not index.is_unique:
         raise ValueError(f"names must be {count} different names, one an arm; got {listed!r}")
     return index
 
 # %% ../../nbs/06_other_questions/29_several_arms.ipynb #2cbd2182
 @np.errstate(all="ignore")
-def columns_of(groups: Sequence[Proportion], higher: bool, level: float) -> dict[str, Any]:
+def columns_of(groups: Sequence[Proportion], higher: bool, level: float) -> dict[str, ArrayLike]:
     """Return the results, for the arms of one group after those of another."""
     summaries = [group.summary(level) for group in groups]
     columns = {name: np.concatenate([getattr(s, name) for s in summaries]) for name in FIELDS[:5]}
-    if len(groups) == 1:
-        density = cast(RiskEvaluator, groups[0]._whole_evaluator).density
-    else:
-        density = Density(reduce(join, [g._kernel(np.arange(len(g.cases))) for g in groups]))
+    density = Density(reduce(join, [g._kernel(np.arange(len(g.cases))) for g in groups]))
     close = bool(np.ptp(columns["mean"]) < 3.5 * columns["sd"].min())
     columns["p_best"] = chances_of_best(density, higher, close)
     columns["expected_loss"] = expected_losses(density, higher, columns["p_best"], close)
@@ -195,8 +190,8 @@ def compare_arms(
     groups = [proportion(x[own], n[own], prior=each) for each, own in positions.items()]
     order = np.argsort(np.concatenate([*positions.values()]))
     results = columns_of(groups, higher, level)
-    columns: dict[str, Any] = {name: np.asarray(values)[order] for name, values in results.items()}
-    columns |= {"cases": x.astype(np.int64), "total": n.astype(np.int64), "name": index}
-    columns |= {"measure": "proportion", "level": level, "better": better}
+    found = {name: np.asarray(values)[order] for name, values in results.items()}
+    given = {"cases": x.astype(np.int64), "total": n.astype(np.int64), "name": index}
+    columns = {**found, **given, "measure": "proportion", "level": level, "better": better}
     frame = pd.DataFrame({name: columns[name] for name in COLUMNS}, index=index)
     return showing(frame, arms_report, abridge=False)

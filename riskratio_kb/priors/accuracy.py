@@ -13,42 +13,32 @@ from numpy.typing import ArrayLike
 from ..core import checks
 from ..core.checks import Flags, Floats, as_arm, as_probabilities, broadcast, require
 from ..distributions.interface import brief
-from ..distributions.kernels import BinomialKernel
-from .families import Beta, Prior
+from ..distributions.kernels import is_beta
+from .families import Beta, Prior, as_prior
 from ..report.descriptions import Fact, Form
 
 # %% auto #0
-__all__ = ['Accuracy', 'as_beta', 'as_accuracy', 'expected', 'Survey', 'as_survey']
+__all__ = ['Accuracy', 'as_accuracy', 'expected', 'Survey', 'as_survey']
 
 # %% ../../nbs/appendix/e_priors/02_accuracy.ipynb #bc244aa5
 Accuracy = Floats | Beta
 
 
-def as_beta(name: str, value: Prior) -> Beta:
-    """Return a posterior of a proportion as the Beta that it is."""
+def as_accuracy(name: str, value: ArrayLike | Prior) -> Accuracy:
+    """Return `value` as a Beta, or as an array of numbers from 0 to 1."""
+    rule = "a number from 0 to 1, or a Beta"
+    if not isinstance(value, Prior):
+        try:
+            return as_probabilities(name, value)
+        except TypeError:
+            raise TypeError(f"{name} must be {rule}; got {brief(value)}") from None
     for wanted, other in ("sensitivity", "specificity"), ("specificity", "sensitivity"):
         if wanted in name and value.measure.name == other:
             raise ValueError(f"{name} must be a test's {wanted}; got its {other}")
-    if value.shape:
-        raise ValueError(f"{name} must be one distribution; got an array of shape {value.shape}")
-    kernel = value._kernel(np.arange(1))
-    if not isinstance(kernel, BinomialKernel) or kernel.c:
-        rule = "a number from 0 to 1, or a Beta, or a proportion under a Beta prior"
+    if not is_beta(kernel := as_prior(name, value)._kernel(np.arange(1))):
+        rule += ", or a proportion under a Beta prior"
         raise TypeError(f"{name} must be {rule}; got {brief(value)}")
-    return Beta(kernel.a[0], kernel.b[0])
-
-
-def as_accuracy(name: str, value: ArrayLike | Prior) -> Accuracy:
-    """Return `value` as a Beta, or as an array of numbers from 0 to 1."""
-    if isinstance(value, Beta):
-        return value
-    if isinstance(value, Prior):
-        return as_beta(name, value)
-    try:
-        return as_probabilities(name, value)
-    except TypeError:
-        rule = "a number from 0 to 1, or a Beta"
-        raise TypeError(f"{name} must be {rule}; got {brief(value)}") from None
+    return value if isinstance(value, Beta) else Beta(*kernel.exponents[:, 0])
 
 
 def expected(accuracy: Accuracy) -> Floats:

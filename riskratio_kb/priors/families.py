@@ -30,9 +30,7 @@ Prior = RiskDistribution
 class StatedPrior(RiskDistribution):
     """What is believed about a risk before the data: a kernel, and a description of it."""
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return ()
+    shape = ()
 
     @property
     def prior(self) -> Self:

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import lru_cache
 from math import prod
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +24,7 @@ from .families import Beta, Prior, StatedPrior, as_prior
 from ..report.descriptions import Form, Part, sum_of
 
 # %% auto #0
-__all__ = ['as_components', 'as_weights', 'parts_of', 'updated', 'posterior_weights', 'Mixture']
+__all__ = ['as_components', 'as_weights', 'parts_of', 'densities_of', 'updated', 'posterior_weights', 'Mixture']
 
 # %% ../../nbs/05_priors/23_mixtures.ipynb #672e2a77
 def as_components(components: object) -> tuple[Prior, ...]:
@@ -55,12 +56,18 @@ def parts_of(prior: Prior) -> list[tuple[float, Prior]]:
     return [(np.log(w) + inner, part) for w, each in pairs if w for inner, part in parts_of(each)]
 
 
+@lru_cache(maxsize=16)
+def densities_of(mixture: Mixture) -> list[Density]:
+    """Return the parts of `mixture`, each scaled to an area of 1."""
+    return [Density(part._kernel(np.arange(1))) for _, part in parts_of(mixture)]
+
+
+@np.errstate(all="ignore")
 def updated(mixture: Mixture, likelihood: Likelihood) -> MixtureKernel:
     """Return the kernels of the posteriors under `mixture`."""
     log_weights, parts = zip(*parts_of(mixture), strict=True)
-    with np.errstate(all="ignore"):
-        priors, posteriors = mixture._densities, [part._updated(likelihood) for part in parts]
-    return mixture_kernel(np.array(log_weights), priors, posteriors, likelihood)
+    posteriors = [part._updated(likelihood) for part in parts]
+    return mixture_kernel(np.array(log_weights), densities_of(mixture), posteriors, likelihood)
 
 # %% ../../nbs/05_priors/23_mixtures.ipynb #b6f85f49
 @np.errstate(all="ignore")
@@ -76,6 +83,7 @@ def posterior_weights(mixture: Mixture, posterior: Prior) -> Floats:
     return weights.reshape(*posterior.shape, len(mixture.components))
 
 # %% ../../nbs/05_priors/23_mixtures.ipynb #11317a0d
+@dataclass(init=False, repr=False, unsafe_hash=True)
 class Mixture(StatedPrior):
     """A weighted average of priors of a risk. A posterior under it has `weights` too.
 
@@ -93,6 +101,10 @@ class Mixture(StatedPrior):
     [0.011, 0.989]
     """
 
+    _components: tuple[Prior, ...]
+    _weights: tuple[float, ...]
+    largest_error: float | None = field(default=None, compare=False)  # set by `approximate`
+
     def __init__(self, components: Iterable[Prior], weights: ArrayLike | None = None) -> None:
         self._components = as_components(components)
         self._weights = as_weights(weights, len(self._components))
@@ -106,8 +118,6 @@ class Mixture(StatedPrior):
     def weights(self) -> Floats:
         """The probability of each component."""
         return np.array(self._weights)
-
-    largest_error: float | None = None  # of a mixture that `approximate` has made
 
     @classmethod
     def approximate(cls, distribution: Prior, components: int = 3) -> Mixture:
@@ -146,13 +156,6 @@ class Mixture(StatedPrior):
     def _weights_of(self, posterior: Prior) -> Floats:
         return posterior_weights(self, posterior)
 
-    @cached_property
-    def _densities(self) -> list[Density]:
-        return [Density(part._kernel(np.arange(1))) for _, part in parts_of(self)]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in super().__getstate__().items() if name != "_densities"}
-
     def _kernel(self, members: Indices) -> MixtureKernel:
         return updated(self, BinomialKernel(*np.zeros((2, len(members)))))
 
@@ -170,10 +173,3 @@ class Mixture(StatedPrior):
         weights = ", ".join(f"{weight:.15g}" for weight in self._weights)
         call, error = f"Mixture([{parts}], weights=[{weights}])", self.largest_error
         return call if error is None else f"<{call}, largest error in probability {error:.2g}>"
-
-    def __eq__(self, other: object) -> bool:
-        own = self._components, self._weights
-        return isinstance(other, Mixture) and own == (other._components, other._weights)
-
-    def __hash__(self) -> int:
-        return hash((self._components, self._weights))
