@@ -12,14 +12,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riskratio_kb.core.checks import (
-    Floats,
-    Indices,
-    as_levels,
-    as_points,
-    as_probabilities,
-    broadcast,
-)
+from ..core import checks
+from ..core.checks import Floats, Indices, as_levels, as_points, as_probabilities
 from ..core.measures import Values
 from ..distributions.densities import Density
 from ..distributions.evaluators import Evaluator, RiskEvaluator, log_tails
@@ -198,7 +192,7 @@ class Predictive(Reported):
         return np.sqrt(self.var())
 
     def _at(self, compute: Callable[..., Floats], name: str, x: Floats, outputs: int = 1) -> Values:
-        x, total = broadcast(**{name: x, "future_total": self.future_total})
+        x, total = checks.broadcast(**{name: x, "future_total": self.future_total})
 
         def at_places(evaluator: Evaluator, places: Floats, rows: Indices) -> Floats:
             index = places.astype(np.intp)
