@@ -9,6 +9,7 @@ __all__ = ['LogKernel', 'Kernel', 'complement_term', 'BinomialKernel', 'Likeliho
 # %% ../../nbs/appendix/l_distributions/01_kernels.ipynb #d3fbf1e8
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol, TypeGuard
 
 import numpy as np
@@ -64,7 +65,7 @@ class BinomialKernel:
     alpha: float = 1.0
     c: float = 0.0
 
-    @property
+    @cached_property
     def exponents(self) -> Floats:
         return np.array([self.a, self.b + self.c])
 
