@@ -193,9 +193,8 @@ def curves_behind(one: Distribution, prior: object, label: str | None) -> dict[s
         advice = "compute each from its own counts, and draw them together with plot(ax, label=...)"
         if one.measure in (*MEASURES.values(), RATE_RATIO, RISK, PREVALENCE):
             advice += ", or pass a frame of tables to summarize and its result to forest_plot"
-        raise ValueError(
-            f"plot draws one distribution, not an array of shape {one.shape}; {advice}"
-        )
+        found = f"an array of shape {one.shape}"
+        raise ValueError(f"plot draws one distribution, not {found}; {advice}")
     if not isinstance(prior, bool | np.bool_ | None):
         raise TypeError(f"prior must be True or False, to draw the prior or not; got {prior!r}")
     return one._backdrop(None if prior is None and not label else bool(prior))
