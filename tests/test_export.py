@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -36,6 +37,7 @@ def test_the_package_is_the_export_of_the_notebooks(tmp_path, monkeypatch):
     assert modules(ROOT / "riskratio_kb") == modules(tmp_path / "riskratio_kb")
 
 
+@cache
 def our_modules():
     """Return the syntax tree of each module, by its name within the package."""
     return {
