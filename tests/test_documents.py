@@ -13,7 +13,7 @@ from bs4 import BeautifulSoup
 
 import riskratio_kb as rk
 from riskratio_kb.app.cli import main
-from riskratio_kb.documents import reviews, writing
+from riskratio_kb.documents import analyses, writing
 from riskratio_kb.io.counts import COUNTS
 
 DEATH = rk.Names("drug", "placebo", "death", "lower")
@@ -67,6 +67,12 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Spare a test that reads only the text from rendering the figures."""
+    monkeypatch.setattr(plt.Figure, "savefig", lambda *_, **__: None)
+
+
 def page_of(result, **options):
     rk.write_report(result, "report.html", **options)
     with open("report.html", encoding="utf-8") as file:
@@ -114,35 +120,37 @@ def test_word_says_what_the_page_says():
 
 
 @pytest.mark.parametrize("better", ["lower", "higher", None])
-def test_benefit_is_claimed_only_in_the_known_direction(better):
+def test_benefit_is_claimed_only_in_the_known_direction(better, undrawn):
     result = rk.risk_ratio(12, 100, 20, 100, names=rk.Names("drug", "placebo", better=better))
     text = page_of(result).text
     if better is None:
-        assert "does better" not in text and "favour" not in text
+        assert "favour" not in text
     else:
-        chance = result.cdf(1) if better == "lower" else result.sf(1)
-        assert f"drug does better than placebo on it, by any amount, is {chance:.3f}" in text
+        claim = f"than in the placebo arm, by any amount, with probability {result.cdf(1):.3f}."
+        outcome, arm = ("unwanted", "drug") if better == "lower" else ("wanted", "placebo")
+        assert f"lower in the drug arm {claim}" in text
+        assert f"{claim} Since this outcome is {outcome}, that would favour {arm}." in text
         assert f"{'below' if better == 'lower' else 'above'} 1 (which would favour drug)" in text
 
 
-def test_an_informative_prior_is_stated_in_the_summary():
+def test_an_informative_prior_is_stated_in_the_summary(undrawn):
     assert "also rests on a prior" not in page_of(rk.risk_ratio(12, 100, 20, 100)).text
     text = page_of(rk.risk_ratio(12, 100, 20, 100, prior=rk.LogNormal(0.5, 0.2))).text
-    assert "expected the ratio to be about 0.50 (0.34 to 0.74)" in text.partition("Table 1")[0]
+    assert "expected the ratio to be about 0.50 (95% interval 0.34 to 0.74)" in text.partition("Table 1")[0]
 
 
-def test_data_that_say_nothing_claim_nothing():
+def test_data_that_say_nothing_claim_nothing(undrawn):
     result = rk.risk_ratio(0, 10, 0, 1000, names=DEATH)
     text = page_of(result).text
     assert result.summary().note in text and "do not answer" in text
-    assert "does better" not in text and "Across the priors" not in text
+    assert "favour" not in text and "Across the priors" not in text
     difference = rk.risk_difference(0, 500, 0, 500)
     assert (
         f"limit the difference to between {difference.ppf(0.025):.4f}" in page_of(difference).text
     )
 
 
-def test_each_row_of_priors_is_that_analysis():
+def test_each_row_of_priors_is_that_analysis(undrawn):
     rows = dict(each[:2] for each in rows_of(page_of(rk.pool(TRIALS)).find_all("table")[-1]))
     for label, options in [
         ("Sceptical (0.5 to 2)", {"prior": rk.LogNormal(1, 0.35)}),
@@ -161,7 +169,7 @@ def test_no_patient_is_in_an_adjusted_report():
 
 
 def test_a_bad_path_is_refused_before_any_work(monkeypatch):
-    monkeypatch.setattr(writing, "contents_of", None)
+    monkeypatch.setattr(writing, "draft_of", None)
     with pytest.raises(ValueError, match=r"\.html or \.docx; got a\.pdf"):
         rk.write_report(rk.proportion(2, 20), "a.pdf")
     with pytest.raises(OSError, match="cannot write"):
@@ -192,7 +200,7 @@ def test_a_refusal_leaves_the_old_file(result, options, message, tmp_path):
 
 
 def test_too_many_rows_are_neither_listed_nor_drawn(monkeypatch):
-    monkeypatch.setattr(reviews, "MAX_SUBGROUPS", 1)
+    monkeypatch.setattr(analyses, "MAX_SUBGROUPS", 1)
     with pytest.raises(ValueError, match="1 subgroups at most"):
         page_of(RESULTS["subgroups"]())
     counts = np.random.default_rng(2).binomial(500, [0.2, 1, 0.3, 1], (301, 4))
@@ -211,7 +219,7 @@ def test_too_many_rows_are_neither_listed_nor_drawn(monkeypatch):
         "adjust trials.csv",
     ],
 )
-def test_the_commands_write_reports(line, tmp_path, capsys):
+def test_the_commands_write_reports(line, tmp_path, capsys, undrawn):
     rk.write_table(TRIALS, "trials.csv")
     assert main([*line.split(), "--report", "a.txt"]) == 2
     assert ".html or .docx" in capsys.readouterr().err

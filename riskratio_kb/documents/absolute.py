@@ -125,8 +125,8 @@ def per_thousand(result: object, level: float, control_risk: float | None) -> li
     return [
         f"In absolute terms, {found.names.outcome or 'the outcome'} is expected in about "
         f"{people(1000 * risks[1])} of 1,000 subjects in the {arms['exposed_arm']}, against "
-        f"{people(1000 * risks[0])} in the {arms['control_arm']}. The difference is estimated and "
-        f"rounded on its own, at {median} per 1,000 (interval {lower} to {upper}). {caveat}"
+        f"{people(1000 * risks[0])} in the {arms['control_arm']}. The difference, which is "
+        f"estimated on its own, is {median} per 1,000 (interval {lower} to {upper}). {caveat}"
     ]
 
 # %% ../../nbs/appendix/p_documents/02_absolute.ipynb #b2d08bea

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Result', 'DATA', 'LIKELIHOODS', 'MODELS', 'SHARES', 'FOUR_CELLS', 'ADJUSTED', 'REGRESSION', 'CLUSTERS', 'RUN',
            'BETWEEN_STUDIES', 'FUNNEL', 'MAX_SUBGROUPS', 'POOLED_TERMS', 'draft_on', 'alt_text', 'findings_on',
-           'opening_of', 'estimates_in', 'vary', 'add_data', 'model_of', 'accuracy_of', 'computed', 'density_of',
-           'single', 'paired', 'compared', 'adjusted_methods', 'adjusted', 'pooled_variants', 'pooled_methods',
-           'pooled_findings', 'studies_table', 'pooled_figures', 'pooled']
+           'opening_of', 'effect_in', 'estimates_in', 'vary', 'add_data', 'model_of', 'accuracy_of', 'computed',
+           'density_of', 'single', 'paired', 'compared', 'adjusted_methods', 'adjusted', 'pooled_variants',
+           'pooled_methods', 'pooled_findings', 'studies_table', 'pooled_figures', 'pooled']
 
 # %% ../../nbs/appendix/p_documents/04_analyses.ipynb #f93ef1ce
 from collections.abc import Iterable, Iterator
@@ -35,6 +35,7 @@ from ..priors.effects import LogNormal, is_on_ratio
 from ..priors.heterogeneity import HalfNormal
 from ..report import cells, pooled_summaries
 from ..report.cells import Column, capitalized, one_line
+from ..report.formatting import format_estimate
 from ..report.pooled_summaries import Likelihood
 from ..report.reports import Figure, Report, Table, figure_of
 from ..report.summaries import Summary
@@ -69,6 +70,13 @@ def opening_of(label: str) -> str:
     return f"{capitalized(label)}: " if label else ""
 
 
+def effect_in(fit: Fit, settings: Settings) -> Summary:
+    """Summarise the pooled effect without its moments, which are slow if cases are few."""
+    found = (own := fit.summary(settings.level, settings.marks(fit.analysis.measure))).effect
+    numbers = *found.numbers, np.nan, np.nan, found.p_below, found.p_above, own.level, own.threshold
+    return Summary(*numbers, found.note, found.findings, fit.effect._about(), fit.names, digits=2)
+
+
 def estimates_in(result: Result, settings: Settings) -> dict[str, Summary]:
     """Summarise the estimates of `result`, by the words that open their paragraphs."""
     if isinstance(result, Distribution | Adjustment):
@@ -76,7 +84,7 @@ def estimates_in(result: Result, settings: Settings) -> dict[str, Summary]:
         return {"": settings.summary(main)}
     found = {}
     for label, fit in fits_in(result).items():
-        found[opening_of(label)] = settings.summary(fit.effect)
+        found[opening_of(label)] = effect_in(fit, settings)
         for key, slope in fit.slopes.items():
             opening = f"Slope, {fit.analysis.method.contrasts[key].label}: "
             found[opening] = Settings(settings.level).summary(slope)
@@ -99,9 +107,9 @@ DATA = {
     "this share for false positives and false negatives.",
     "rate_ratio": "There were {:,.0f} cases in a person-time of {:,.10g} in the {exposed_arm}, and "
     "{:,.0f} in {:,.10g} in the {control_arm}.",
-    "reported_ratio": "A ratio of {:g} was reported ({level:.12g}% confidence limits {:g}, {:g}).",
-    "matched_odds_ratio": "Of the pairs whose members differed, {:,.0f} counted for the {exposed} "
-    "member and {:,.0f} for the {control} member.",
+    "reported_ratio": "The study reported {:g} ({level:.12g}% confidence interval {:g} to {:g}).",
+    "matched_odds_ratio": "Among the pairs with just one case, that was the {exposed} member in "
+    "{:,.0f} and the {control} member in {:,.0f}.",
     "paired": "The outcome was seen in both members of {:,.0f} pairs, only in the {exposed} member "
     "of {:,.0f}, only in the {control} member of {:,.0f}, and in neither member of {:,.0f}.",
 }
@@ -114,7 +122,7 @@ def add_data(draft: Draft, call: Call, names: Names) -> None:
         draft.findings.append(sentence.format(*call.args, **arms, level=level))
         return
     rows, seen = [], []
-    for role, x, n in ("exposed", *call.args[:2]), ("control", *call.args[2:]):
+    for role, (x, n) in {"exposed": call.args[:2], "control": call.args[2:]}.items():
         counts = f"{x:,.0f}", f"{n:,.0f}", f"{100 * x / n:.3g}%" if n else "none"
         rows.append([capitalized(arms[role]), *counts])
         seen.append("in {} of {} subjects ({}) in the {}".format(*counts, arms[f"{role}_arm"]))
@@ -162,7 +170,8 @@ def accuracy_of(name: str, value: float | Distribution) -> str:
     """State a test's sensitivity or specificity, which is a number or has a distribution."""
     if not isinstance(value, Distribution):
         return f"The test's {name} was taken to be exactly {value}."
-    return f"The test's {name} was {wording.expectation_of(value)}, by the prior {value}."
+    expected = wording.expectation_of(value)
+    return f"The test's {name} had the prior {value}, which puts it at {expected}."
 
 
 def computed(level: float, how: str = "numerical integration, with no simulation") -> str:
@@ -248,7 +257,7 @@ def compared(frame: pd.DataFrame, call: Call, control_risk: float | None) -> Dra
     draft.tables += draft.priors.tables
     for note in dict.fromkeys(each.note for each in rows.values() if each.note):
         under = wording.listed([f"'{name}'" for name, each in rows.items() if each.note == note])
-        draft.notes.append(f"This concerns the result under {under}. {note}")
+        draft.notes.append(f"This concerns only the result under {under}. {note}")
     caption = "The estimate (point) and its interval (line) under each prior."
     alt = f"Forest plot of the {measure.label} under each prior. Its numbers are in Table 2."
     draft.figures.append(figure_of(forest_plot(frame, digits=2), caption, alt))
@@ -369,7 +378,7 @@ BETWEEN_STUDIES = (
 
 def pooled_findings(fit: Fit, settings: Settings) -> list[str]:
     """Read a fit in plain sentences."""
-    found, summary = settings.summary(fit.effect), fit.summary(settings.level)
+    found, summary = effect_in(fit, settings), fit.summary(settings.level)
     count, evidence = len(fit.rows.index), evidence_of(fit)
     subjects = evidence.subjects if evidence else fit.rows.tables[:, 1].sum()
     size = f"{count:,} {'study was' if count == 1 else 'studies were'} pooled"
@@ -381,7 +390,7 @@ def pooled_findings(fit: Fit, settings: Settings) -> list[str]:
         findings.append(" ".join([*pooled_summaries.slopes_part(summary)[1], BETWEEN_STUDIES]))
     if not fit.heterogeneity:
         return [*findings, summary.sentences[-1]]  # that the effect is the same in every study
-    _, lower, upper = wording.estimate_of(new := settings.summary(fit.new_study))
+    _, lower, upper = format_estimate((new := summary.new_study).numbers, found.measure, 2)
     spread = (
         f"The estimate above holds {found.description.where}. The true {found.label} may vary "
         f"between studies, and in a new one it is expected to lie from {lower} to {upper} "
@@ -396,7 +405,7 @@ def studies_table(table: pd.DataFrame, names: Names) -> Table:
     """Return each study's data, own estimate and weight, from the `table` of a fit."""
     own = table[table["quantity"] == "study alone"]
     found = results_in(own, "study", names=names, digits=2)
-    labels = [Column(name.capitalize(), [*own[name]]) for name in own.filter(["subgroup", "study"])]
+    labels = [Column(n.capitalize(), [*own[n]]) for n in ("subgroup", "study") if n in own]
     (counts, same), (estimates,) = cells.count_columns(found), cells.estimate_columns(found)
     keys = {note: f"[{k}]" for k, note in enumerate(filter(None, own["note"].unique()), 1)}
     columns = [*labels, *counts, estimates, Column("Weight", [f"{w:.1%}" for w in own["weight"]])]
@@ -447,7 +456,7 @@ def pooled(result: Fit | Subgroups, settings: Settings) -> Draft:
     first, level = next(iter(fits.values())), settings.level
     if getattr(first.analysis, "given", None):
         raise ValueError("a report is of a whole meta-regression; give the fit without at()")
-    found = settings.summary(first.effect)
+    found = effect_in(first, settings)
     draft = draft_on(found, "a Bayesian meta-analysis", pool_call(result))
     draft.terms += [POOLED_TERMS] * bool(first.heterogeneity)
     meaning = " P is the probability of such a true value, not a P value." * bool(found.threshold)

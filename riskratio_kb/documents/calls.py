@@ -9,7 +9,7 @@ __all__ = ['Call', 'MAX_LISTED', 'call_of', 'frame_of', 'studies_call', 'fits_in
 # %% ../../nbs/appendix/p_documents/01_calls.ipynb #8ddf39ba
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from typing import Any
 
@@ -74,7 +74,7 @@ def call_of(value: object) -> Call | None:
         case Mixture():
             return partial(Mixture, [*value.components], weights=value.weights)
         case Names():
-            return partial(Names, **vars(value))
+            return partial(Names, *astuple(value))
         case Design():
             stated = "threshold", "alternative", "min_probability", "futility", "min_predictive"
             options = {name: getattr(value, name) for name in ("control", "prior", *stated)}

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIDES', 'Prior', 'RESTS_ON', 'TERMS', 'MEANINGS', 'Methods', 'LOGNORMAL', 'ON_RATIO', 'ON_RISK', 'Found', 'REPEATED',
-           'RANGES', 'Settings', 'estimate_of', 'chance_of', 'shown_sides', 'table_of', 'direction_of', 'findings_of',
+           'RANGES', 'Settings', 'estimate_of', 'chance_of', 'shown_sides', 'table_of', 'favouring', 'findings_of',
            'by_role', 'expectation_of', 'belief_of', 'terms_of', 'Cited', 'stated', 'explained', 'listed', 'Draft',
            'document_of', 'Variants', 'under_other_priors', 'span', 'movement_of', 'add_sensitivity']
 
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import ArrayLike
 
+from ..core.measures import Measure
 from ..core.names import arm_words, axis_label, favoured, sides
 from ..distributions.interface import Distribution, as_thresholds
 from .absolute import claims_nothing
@@ -41,10 +42,14 @@ class Settings(NamedTuple):
     threshold: ArrayLike | None = None
     control_risk: float | None = None
 
+    def marks(self, measure: Measure) -> list[float] | None:
+        """Return the value of no effect and the thresholds, if there are any."""
+        both = as_thresholds(measure, None) + as_thresholds(measure, self.threshold)
+        return [*dict.fromkeys(both)] or None
+
     def summary(self, of: Distribution) -> Summary:
-        """Summarise `of`, with the probabilities about no effect and about the thresholds."""
-        marks = as_thresholds(of.measure, None) + as_thresholds(of.measure, self.threshold)
-        return of.summary(self.level, [*dict.fromkeys(marks)] or None, digits=2)
+        """Summarise `of` as a report does."""
+        return of.summary(self.level, self.marks(of.measure), digits=2)
 
 
 def estimate_of(summary: Summary) -> list[str]:
@@ -81,21 +86,15 @@ def table_of(rows: Mapping[str, Summary], heading: str, caption: str) -> Table:
         lines.append([label, "{} ({} to {})".format(*estimate_of(each)), *chances])
     return Table(lines, header, caption)
 
-# %% ../../nbs/appendix/p_documents/03_wording.ipynb #a7684536
-def direction_of(summary: Summary) -> str:
-    """Say which arm does better, or why we cannot say."""
-    if not favoured(names := summary.names, summary.measure):
-        return "Whether that is a benefit or a harm depends on whether the outcome is wanted."
-    where = f" {summary.description.where}" if summary.description.where else ""
-    unwanted = names.better == "lower"
-    return (
-        f"Since this outcome is {'unwanted' if unwanted else 'wanted'}, the probability that "
-        f"{names.exposed} does better than {names.control} on it, by any amount, is "
-        f"{chance_of(summary, unwanted)}{where}; that of doing worse is "
-        f"{chance_of(summary, not unwanted)}."
-    )
-
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #4d8be8c5
+def favouring(summary: Summary, below: bool) -> str:
+    """Say which arm one side of no effect favours, or why we cannot say."""
+    if not (arms := favoured(summary.names, summary.measure)):
+        return "Whether that is a benefit or a harm depends on whether the outcome is wanted."
+    outcome = "unwanted" if summary.names.better == "lower" else "wanted"
+    return f"Since this outcome is {outcome}, that would favour {arms[not below]}."
+
+
 def findings_of(summary: Summary) -> str:
     """Read a summary in plain sentences."""
     about, names, none = summary.description, summary.names, summary.measure.no_effect
@@ -107,12 +106,12 @@ def findings_of(summary: Summary) -> str:
         return f"These data cannot say which risk is higher. {limits}"
     text = f"The {written(about.quantity or about.measure, names)} is estimated at {median} "
     text += f"({100 * summary.level:.12g}% credible interval {lower} to {upper})."
-    where = f", {written(about.where)}," if about.where else ""
     for place, (x, shown) in enumerate(shown_sides(summary)):
         below = bool(summary.p_below[0] >= 0.5) if x == none else shown
-        chance = chance_of(summary, below, place)
-        text += f" {claim(about, names, below, x)}{where} with probability {chance}."
-        text += f" {direction_of(summary)}" if x == none else ""
+        asides = [str(each) for each in ("by any amount" * (x == none), about.where) if each]
+        claimed = ", ".join([claim(about, names, below, x), *asides]) + "," * bool(asides)
+        text += f" {claimed} with probability {chance_of(summary, below, place)}."
+        text += f" {favouring(summary, below)}" if x == none else ""
     if none is not None and summary.lower <= none <= summary.upper:
         text += f" The interval includes {none:g}, so a difference in either direction remains "
         text += "possible. This does not show that there is no difference."
@@ -299,7 +298,7 @@ ON_RATIO = {
     "Leaning lower (0.4 to 1.6)": LogNormal(0.8, 0.35),
     "Leaning higher (0.6 to 2.5)": LogNormal(1.25, 0.35),
 }
-ON_RISK = {"Jeffreys' (non-informative)": JEFFREYS, "Uniform": UNIFORM}
+ON_RISK = {"Jeffreys' (non-informative)": JEFFREYS, "Uniform (any risk is as likely)": UNIFORM}
 
 
 class Variants(NamedTuple):
@@ -312,8 +311,8 @@ class Variants(NamedTuple):
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #91b7cbe1
 Found = TypeVar("Found")
 REPEATED = (
-    "A prior states what was plausible before the data were seen. The work was repeated with other "
-    "priors, to show what readers with other expectations would find."
+    "A prior states what is plausible before the data are seen. The calculation was repeated with "
+    "other priors, to show how much that choice matters."
 )
 RANGES = " A range in a prior's name is where that reader was 95% sure the ratio lay."
 

@@ -54,7 +54,6 @@ class Form(Enum):
     PRIOR_OF_CELLS = "prior of the four cells: {}"
     EARLIER = "the posterior from ({})"
     COMPLEMENT = "1 minus {}"
-    WEIGHTED = "{} × {}"
     BRACKETED = "({})"
     # Quantities, and what is said after them
     AT_RISK = "{} at a control risk of {}"
@@ -70,7 +69,7 @@ class Form(Enum):
         """Return the fact of this form that has these values."""
         return Fact(self.value, values)
 
-
+# %% ../../nbs/appendix/i_report/10_descriptions.ipynb #4373bb60
 @dataclass(frozen=True, eq=False)
 class Fact:
     """Some values, and the wording of their form."""
@@ -97,8 +96,7 @@ class Family:
 
 def sum_of(weights: tuple[float, ...], components: list[Part]) -> Fact:
     """Return the fact that a prior is a mixture of these `components`."""
-    terms = map(Form.WEIGHTED.of, (f"{weight:.7g}" for weight in weights), components)
-    return Fact(" + ".join(["{}"] * len(components)), tuple(terms))
+    return Fact(" + ".join(f"{weight:.7g} × {{}}" for weight in weights), tuple(components))
 
 # %% ../../nbs/appendix/i_report/10_descriptions.ipynb #ac448dae
 def format_parameter(value: float, figures: int, digits: int) -> str:

@@ -65,17 +65,14 @@ def format_estimate(
 ) -> list[str]:
     """Write a median and the two ends of its interval."""
     _, lower, upper = values = list(estimate)
-    if errors:
-        digits = digits_for(lower, upper, digits)
-        is_ratio = measure.no_effect == 1  # it keeps two decimal places, as below
-        each = [3 if is_ratio and digits == 2 and 1 <= value < 10 else digits for value in values]
-        return [*map(format_number, values, each, errors)]
-    texts = [format_number(value, digits_for(lower, upper, digits)) for value in values]
+    each = [digits_for(lower, upper, digits)] * 3
+    if measure.no_effect == 1 and each[0] == 2:
+        values = [1.0 if 0.995 <= value < 1 else value for value in values]
+        each = [3 if 1 <= value < 10 else 2 for value in values]
+    texts = [*map(format_number, values, each, errors or [0, 0, 0])]
     decimals = texts[np.abs(values).argmax()].partition(".")[2]
-    if measure.no_effect == 0 and decimals.isdecimal():
+    if measure.no_effect == 0 and decimals.isdecimal() and not errors:
         return [f"{value:.{len(decimals)}f}" for value in values]
-    if measure.no_effect == 1 and digits_for(lower, upper, digits) == 2:
-        return [f"{v:.2f}" if 0.1 <= v < 10 else t for v, t in zip(values, texts, strict=True)]
     return texts
 
 # %% ../../nbs/appendix/i_report/02_formatting.ipynb #f33b9316

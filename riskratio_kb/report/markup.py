@@ -35,16 +35,7 @@ def abridged(frame: pd.DataFrame, describe: Describe) -> Report:
     return replace(report, tables=[replace(table, rows=rows), *others], notes=notes)
 
 # %% ../../nbs/appendix/i_report/04_markup.ipynb #0ea15649
-_KEEPING_CELLS = {
-    None,
-    "take",
-    "copy",
-    "sample",
-    "sort_values",
-    "sort_index",
-    "reset_index",
-    "concat",
-}
+_SELECTING = None, "take", "copy", "sample", "sort_values", "sort_index", "reset_index", "concat"
 
 
 class TextFrame(pd.DataFrame):
@@ -61,7 +52,7 @@ class TextFrame(pd.DataFrame):
     def __finalize__(self, other: Any, method: str | None = None, **options: object) -> Self:
         super().__finalize__(other, method, **options)  # type: ignore[misc]
         source = getattr(other, "objs", [other])[0] if method == "concat" else other
-        is_kept = isinstance(source, TextFrame) and method in _KEEPING_CELLS
+        is_kept = isinstance(source, TextFrame) and method in _SELECTING
         self._shown_by = source._shown_by if is_kept else None
         self._made_by = source._made_by if is_kept else None
         return self
@@ -82,7 +73,7 @@ class TextFrame(pd.DataFrame):
         page = super()._repr_html_()  # type: ignore[misc]
         return without_formulas(page) if page else None
 
-
+# %% ../../nbs/appendix/i_report/04_markup.ipynb #662f43f5
 def showing(frame: pd.DataFrame, describe: Describe, abridge: bool = True) -> TextFrame:
     """Return `frame`, such that it shows itself as the report that `describe` makes of it."""
     shown = TextFrame(frame)
@@ -93,15 +84,10 @@ def showing(frame: pd.DataFrame, describe: Describe, abridge: bool = True) -> Te
 # %% ../../nbs/appendix/i_report/04_markup.ipynb #480cbfb4
 def keeping_text(frame: pd.DataFrame) -> pd.DataFrame:
     """Return `frame`, as a `TextFrame` if pandas would not show its text as it is."""
-    parts: list[pd.Index | pd.Series] = [
-        frame.columns.to_flat_index(),
-        frame.index.to_flat_index(),
-        *(cells for _, cells in frame.items()),
-    ]
+    parts: list[pd.Index | pd.Series] = [axis.to_flat_index() for axis in frame.axes]
+    parts += [cells for _, cells in frame.items()]
     texts = (part.astype(str).unique().tolist() for part in parts if part.dtype.kind == "O")
     text = " ".join(" ".join(map(str, distinct)) for distinct in texts)
     if type(frame) is pd.DataFrame and (re.search(r"[$\\]", text) or printable(text) != text):
-        marked = TextFrame(frame)
-        marked.attrs = frame.attrs
-        return marked
+        return TextFrame(frame).__finalize__(frame)
     return frame

@@ -41,7 +41,7 @@ def claim(about: Description, names: Names, below: bool, threshold: float) -> st
         return f"The {quantity_of(names, RISK)} is {'lower' if below else 'higher'} {where}"
     return f"The {quantity_of(names, measure)} is {'below' if below else 'above'} {threshold:.15g}"
 
-
+# %% ../../nbs/appendix/i_report/03_summaries.ipynb #6c446d9b
 def interval_sentence(
     measure: Measure,
     names: Names,
