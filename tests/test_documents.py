@@ -136,7 +136,8 @@ def test_benefit_is_claimed_only_in_the_known_direction(better, undrawn):
 def test_an_informative_prior_is_stated_in_the_summary(undrawn):
     assert "also rests on a prior" not in page_of(rk.risk_ratio(12, 100, 20, 100)).text
     text = page_of(rk.risk_ratio(12, 100, 20, 100, prior=rk.LogNormal(0.5, 0.2))).text
-    assert "expected the ratio to be about 0.50 (95% interval 0.34 to 0.74)" in text.partition("Table 1")[0]
+    summary = text.partition("Table 1")[0]
+    assert "expected the ratio to be about 0.50 (95% interval 0.34 to 0.74)" in summary
 
 
 def test_data_that_say_nothing_claim_nothing(undrawn):
