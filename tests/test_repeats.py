@@ -146,6 +146,12 @@ def test_subgroups_that_share_subjects_are_fitted_but_not_compared():
     assert not read(OUTCOMES, by="what", repeated="separate").overlaps
 
 
+def test_a_refused_subgroup_does_not_hide_the_overlap_of_the_others():
+    frame = pd.concat([OUTCOMES, frame_of(PINE, PINE, study="Pine", what="fever")])
+    found = read(frame, by="what")
+    assert list(found.failures) == ["fever"] and found.overlaps == (frozenset({"death", "rash"}),)
+
+
 def test_an_error_names_its_subgroup_and_the_limit_is_for_each():
     with pytest.warns(rk.NotComputedWarning, match="'zone'.*In 'north', rows 1, 3 of 3"):
         rk.pool(DOSES.assign(zone=["north", "south", "north"]), by="zone")

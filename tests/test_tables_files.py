@@ -372,7 +372,8 @@ def test_a_longer_row_is_not_taken_for_row_names(read, content):
 def test_cases_and_total_in_one_cell(read):
     columns = count_columns(exposed_cases="drug", control_cases="placebo")
     content = 's,drug,placebo\nA,"8/18,198",162 / 900 (18%)\nB,5/3,1/2\nC,4,1/2\n'
-    tables, faults = tables_in(read(content, columns.values()), columns)
+    frame = read(content, columns.values())
+    tables, faults = tables_in(frame, count_columns(frame, **columns))
     assert tables[0].tolist() == [8, 18198, 162, 900]
     assert "more than the total in drug (3)" in faults[1][0] and "is blank" in faults[2][0]
     with pytest.raises(ValueError, match="no column is called 'exposed_total'"):
