@@ -16,8 +16,8 @@ import pandas as pd
 from .files import Drafts, column_named, read_file, save_plot, save_table
 from .options import as_json, given, names_of, numbers_of, record_of, threshold_of
 from ..core.checks import as_levels
-from ..io.counts import count_columns
-from ..io.layouts import ARGUMENTS, RECORDED, REPORTED, columns_for
+from ..io.counts import REPORTED, count_columns
+from ..io.layouts import ARGUMENTS, RECORDED, columns_for
 from ..io.reshaping import pair_arms
 from ..io.studies import require_paired
 from ..pooling.fits import Fit, Subgroups

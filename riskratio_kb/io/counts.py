@@ -71,7 +71,7 @@ def read_count(cell: object, thousands: str | None = None) -> int:
     number, *others = _readings(cell, thousands) or [Decimal(-1)]
     if others:
         fault = "is ambiguous: give the thousands separator, or remove it"
-    elif isinstance(cell, str) and number.as_tuple().exponent > 0 and cell.strip()[1] != "e":
+    elif isinstance(cell, str) and int(number.as_tuple().exponent) > 0 and cell.strip()[1] != "e":
         fault = "may have been rounded"
     elif number > MAX_TOTAL:
         fault = f"is above the limit of {MAX_TOTAL:,}"

@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -101,7 +102,7 @@ def as_layout(name: object, known: dict[str, Layout] = LAYOUTS) -> Layout:
 # %% ../../nbs/appendix/h_io/04_layouts.ipynb #609b47d0
 def columns_for(
     layout: Layout, available: Iterable[Hashable], given: Mapping[str, Hashable]
-) -> tuple[Columns, dict[str, object]]:
+) -> tuple[dict[str, Any], dict[str, object]]:
     """Map the arguments of `layout` to their columns, and the rest to their fixed values."""
     named = {a: value for a, value in given.items() if value is not None or a not in ARGUMENTS}
     own, fixed = (*layout.columns, *layout.accuracy), dict[str, object]()

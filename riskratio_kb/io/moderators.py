@@ -87,7 +87,7 @@ def _moderator_in(column: pd.Series, rows: Rows) -> Moderator:
     if column.dtype == "category" or 2 * numeric < column.count():
         column = column.astype("category").cat.remove_unused_categories()
         categories = tuple(groups_in(column, rows, "category"))
-        return Moderator(column.name, column.cat.codes.to_numpy(float), categories)
+        return Moderator(column.name, np.array(column.cat.codes, float), categories)
     numbers = read_column(column, faults := Faults(), Range(-1e30, 1e30, "a number"))
     reasons: Reasons = {(i,): f"lacks a moderator: {why[0]}" for i, why in faults.items()}
     refuse(fault_of(rows, reasons, "Give every study a value, or remove its row"))

@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from .labels import Label, Variable, named_labels, row_labels, variables_of
 
 from ..core.checks import Floats
 from ..core.measures import ATANH, LOG, Measure
 from ..core.names import Names, arm_words, as_names
 from . import results
 from .counts import Columns, listing, require_frame, tables_in
+from .labels import Label, Variable, named_labels, row_labels, variables_of
 from .layouts import LAYOUTS, RECORDED, Layout, as_layout, columns_for
 from ..report import cells
 from ..report.cells import Column, Results, one_line

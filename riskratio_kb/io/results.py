@@ -10,6 +10,7 @@ __all__ = ['RESULTS', 'SETTINGS', 'OPTIONAL', 'PREFIX', 'ESTIMATE', 'OTHER_MEASU
 # %% ../../nbs/appendix/h_io/07_results.ipynb #29f5a8ec
 import re
 from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,7 @@ def describe_measure(measure: Measure) -> str:
     return "proportion" if measure == RISK else measure.name
 
 
-def describe_prior(prior: effects.AnyPrior) -> str:
+def describe_prior(prior: Any) -> str:
     """Name one prior, or those of two arms; once if they are the same."""
     if isinstance(prior, tuple):
         exposed, control = map(describe_prior, prior)
@@ -79,7 +80,8 @@ def described_names(texts: Iterable[object]) -> Names:
     """Undo `describe_names` for some rows, keeping the words on which they all agree."""
     form = r"exposed=(.+?); control=(.+?)(?:; outcome=(.+?))?(?:; better=(lower|higher))?"
     matches = [re.fullmatch(form, str(text)) for text in set(texts)]
-    rows, agreed = [vars(Names(*match.groups()) if match else UNNAMED) for match in matches], {}
+    rows = [vars(Names(*match.groups()) if match else UNNAMED) for match in matches]
+    agreed: dict[str, str] = {}
     for parts in ["exposed", "control"], ["outcome"], ["better"]:
         if rows and all(row[part] == rows[0][part] for row in rows for part in parts):
             agreed |= {part: rows[0][part] for part in parts}
