@@ -11,6 +11,7 @@ from scipy import integrate
 import riskratio_kb as rk
 from riskratio_kb.core.measures import RISK
 from riskratio_kb.mcmc.sampled import sampled
+from riskratio_kb.report.descriptions import Description
 
 Q = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 
@@ -39,14 +40,14 @@ def test_the_error_is_the_spread_from_seed_to_seed():
     noise = np.random.default_rng(3).normal(size=(60, 4, 1000))
     for step in range(1, 1000):
         noise[..., step] += 0.7 * noise[..., step - 1]
-    runs = sampled(np.moveaxis(1 / (1 + np.exp(noise)), 0, -1), RISK)
+    runs = sampled(np.moveaxis(1 / (1 + np.exp(noise)), 0, -1), Description(RISK))
     for q in 0.1, 0.5:
         assert_allclose(runs.monte_carlo_error(q).mean(), runs.ppf(q).std(), rtol=0.25)
 
 
 def test_a_density_with_two_peaks_keeps_them_apart():
     exact = rk.Mixture([rk.Beta(30, 170), rk.Beta(120, 80)], weights=[0.6, 0.4])
-    found, x = sampled(exact.rvs((4, 5000), rng=1), RISK), np.linspace(0, 1, 2001)
+    found, x = sampled(exact.rvs((4, 5000), rng=1), Description(RISK)), np.linspace(0, 1, 2001)
     assert_allclose(integrate.trapezoid(found.pdf(x), x), 1, rtol=1e-3)
     assert_allclose(found.pdf([0.15, 0.6]), exact.pdf([0.15, 0.6]), rtol=0.1)
     assert found.pdf(0.37) < 0.02 * found.pdf(0.15)
@@ -97,7 +98,7 @@ def test_what_has_no_distribution_is_refused():
 @pytest.mark.parametrize("count", [1000, 100_000])
 def test_the_last_printed_digit_is_that_of_the_error(count):
     exact = rk.risk_difference(12, 50, 13, 52)  # its median is near 0, and has few good digits
-    found = sampled(exact.rvs((4, count // 4), rng=1), exact.measure)
+    found = sampled(exact.rvs((4, count // 4), rng=1), Description(exact.measure))
     errors, truths = found.monte_carlo_error([0.5, 0.025, 0.975]), exact.ppf([0.5, 0.025, 0.975])
     legend = found.plot().get_legend().get_texts()[0].get_text().replace("−", "-")
     for text in repr(found.summary()), repr(found), legend:

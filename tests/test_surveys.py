@@ -13,7 +13,7 @@ from scipy import special, stats
 import riskratio_kb as rk
 from riskratio_kb import Beta, Kumaraswamy
 from riskratio_kb.mcmc import NotMixedWarning, metropolis, survey, surveys, two_tests
-from riskratio_kb.mcmc.chains import Run
+from riskratio_kb.mcmc.draws import as_run
 from riskratio_kb.mcmc.paired_tests import NAMES
 
 TEST = {"sensitivity": Beta(90, 10), "specificity": Beta(970, 30)}
@@ -171,7 +171,7 @@ def test_the_default_agrees_with_jags_when_both_accuracies_are_uncertain():
 
 
 def test_a_default_run_that_does_not_mix_is_fitted_again(monkeypatch):
-    monkeypatch.setattr(surveys, "QUICK", metropolis.Rounds(good=0, most=0))
+    monkeypatch.setattr(surveys, "QUICK", (0, 0))
     assert survey([7_000, 90_000], 10**6, **UNSURE, rng=1).mixed
 
 
@@ -333,9 +333,7 @@ def test_a_short_run_warns():
         survey([3, 4], [20, 40], **TEST, draws=20, rng=1)
 
 
-BLIND = metropolis.first_guess(
-    [metropolis.Unchanged()], np.full((1, 2), 2.0), np.full((1, 2), 0.01)
-)
+BLIND = metropolis.first_guess([[(2, 0.01), (2, 0.01)]])
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -344,13 +342,13 @@ def test_a_peak_that_the_first_guess_misses_gets_its_share(seed):
         near, far = (-(((t - centre) / 0.01) ** 2).sum(axis=0) / 2 for centre in (2, -3))
         return np.logaddexp(near, far - np.log(4))
 
-    points = metropolis.metropolis(peaks, BLIND, Run(2000, 100, 4), seed)
+    points = metropolis.metropolis(peaks, BLIND, as_run(2000, 100, 4, seed))
     assert_mean(1.0 * (points[0] < 0), 0.2)
 
 
 def test_a_posterior_with_more_peaks_than_the_search_can_find_is_refused():
     def lattice(t):
-        return -(((t - np.round(t)) / 0.01) ** 2 + (t / 5) ** 2).sum(axis=0) / 2
+        return -(((t - np.round(t)) / 0.03) ** 2 + (t / 5) ** 2).sum(axis=0) / 2
 
     with pytest.raises(rk.AccuracyError, match="keeps finding"):
-        metropolis.metropolis(lattice, BLIND, Run(2000, 100, 4), 1)
+        metropolis.metropolis(lattice, BLIND, as_run(2000, 100, 4, 1))

@@ -21,13 +21,13 @@ from ..core.measures import RISK, RISK_RATIO
 from ..core.names import Names, as_names
 from ..distributions.interface import Distribution
 from ..mcmc.chains import Run
-from ..mcmc.draws import Draws, checked_draws
-from ..mcmc.sampled import Sampled
+from ..mcmc.draws import Draws, checked, measure_of
+from ..mcmc.sampled import Sampled, sampled
 from ..posteriors.comparisons import risk_ratio
 from ..posteriors.effects import prior_findings
 from ..priors.effects import as_ratio_prior
 from ..report import cells
-from ..report.descriptions import Form, Part, details_of, title_of
+from ..report.descriptions import Description, Form, Part, details_of, title_of
 from ..report.findings import Finding, Findings, Kind, Reason, Subject, because
 from ..report.reports import Report, Reported
 from ..report.summaries import Summary, side_by_side
@@ -195,10 +195,9 @@ ASIDES = {"exposed_risk": Form.ALL_EXPOSED.of(), "control_risk": Form.ALL_CONTRO
 
 def described(draws: Draws, name: str, findings: Findings) -> Sampled:
     """Return the distribution of one adjusted quantity."""
-    plain = draws.distribution(name)
-    measure = RISK if name in ASIDES else plain.measure
-    worded = replace(plain, quantity=Form.ADJUSTED.of(measure), aside=ASIDES.get(name))
-    return replace(worded, measure=measure, findings=findings)
+    measure, aside = RISK if name in ASIDES else measure_of(name), ASIDES.get(name)
+    about = Description(measure, draws.details, quantity=Form.ADJUSTED.of(measure), aside=aside)
+    return sampled(draws[name], about, findings)
 
 # %% ../../nbs/appendix/o_adjusting/03_results.ipynb #05cd007f
 def adjustment_of(
@@ -211,7 +210,7 @@ def adjustment_of(
     arrays, burn_in = sample(Posterior(blocks, clusters, prior), generator, progress)
 
     facts, (chains, length) = facts_of(strata, cluster, prior), arrays["risk_ratio"].shape
-    draws = checked_draws(arrays, RISK_RATIO, facts, Run(length, burn_in, chains), default=True)
+    draws = checked(Draws(arrays), facts, Run(length, burn_in, chains, generator, default=True))
     findings = findings_on(table, arrays["risk_ratio"], prior)
     if (share := share_apart(blocks)) > 0.1:
         findings += (Finding(Kind.POOR_OVERLAP, Reason.ONE_ARM_ONLY, f"{share:.0%}"),)

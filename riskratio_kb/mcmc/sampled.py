@@ -21,13 +21,13 @@ from ..distributions.evaluators import Evaluator
 from ..distributions.interface import Distribution
 from ..distributions.transforms import Difference
 from .diagnostics import effective_draws, in_halves, normal_scores, quantile_error
-from ..report.descriptions import Description, Part
+from ..report.descriptions import Description
 from ..report.findings import Coded, Findings
 from ..report.summaries import Glance, Summary, members_shown
 
 # %% auto #0
 __all__ = ['ASINH', 'LOG_SLOPES', 'FAR', 'SCORES', 'LOG_WEIGHTS', 'ALL_ORDERS', 'knots', 'kernel_widths', 'SampleEvaluator',
-           'summary_errors', 'good_decimals', 'Sampled', 'SampledDifference', 'SampledRatio', 'sampled']
+           'summary_errors', 'Sampled', 'SampledDifference', 'SampledRatio', 'sampled']
 
 # %% ../../nbs/appendix/c_mcmc/05_sampled.ipynb #886161d6
 ASINH = Scale((-np.inf, np.inf), np.arcsinh, np.sinh)
@@ -107,9 +107,7 @@ class SampleEvaluator(Evaluator):
 
     def mean_and_sd(self, rows: Indices) -> Floats:
         sd = [self.values[row].std() if self.orders[1] > 2 else np.inf for row in rows]
-        return np.array(
-            [self.moment(np.ones(len(rows)), rows), np.nan_to_num(sd, nan=np.inf, posinf=np.inf)]
-        )
+        return np.array([self.moment(np.ones(len(rows)), rows), np.fmin(sd, np.inf)])  # no NaN
 
     def draw(self, rows: Indices, rng: np.random.Generator) -> Floats:
         chain, step = (rng.integers(size, size=len(rows)) for size in self.values.shape[1:])
@@ -124,13 +122,6 @@ def summary_errors(values: Floats, level: float) -> list[float]:
         quantiles = [max(each, 1.0) for each in quantiles]
     terms = values, (values - values.mean()) ** 2 / (2 * values.std())
     return quantiles + [each.std() / np.sqrt(effective_draws(in_halves(each))) for each in terms]
-
-
-@np.errstate(all="ignore")
-def good_decimals(members: Floats) -> int:
-    """Return the decimal places of a probability, from draws (member, chain, draw)."""
-    effective = min(effective_draws(normal_scores(in_halves(each))) for each in members)
-    return max(1, int(np.ceil(np.log10(2 * np.sqrt(effective)))))
 
 # %% ../../nbs/appendix/c_mcmc/05_sampled.ipynb #0f99a1b3
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,11 +140,9 @@ class Sampled(Distribution):
 
     values: Floats
     measure: Measure
-    details: tuple[Part, ...] = ()
-    orders: tuple[float, float] = ALL_ORDERS
-    quantity: Part | None = None
-    aside: Part | None = None
-    findings: Findings = ()
+    about: Description
+    findings: Findings
+    orders: tuple[float, float]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -173,7 +162,6 @@ class Sampled(Distribution):
         >>> print(f"{ratio.monte_carlo_error(0.975):.2f}")
         0.02
         """
-
         members = np.arange(prod(self.shape), dtype=float).reshape(self.shape)
         pairs = np.broadcast(*broadcast(counts=members, q=as_levels("q", q)))
         errors = [quantile_error(self._by_member[int(i)], p) for i, p in pairs]
@@ -196,7 +184,9 @@ class Sampled(Distribution):
 
     @cached_property
     def _decimals(self) -> int:
-        return good_decimals(self._by_member[members_shown(self.shape, 20)])
+        shown = self._by_member[members_shown(self.shape, 20)]
+        effective = min(effective_draws(normal_scores(in_halves(each))) for each in shown)
+        return max(1, int(np.ceil(np.log10(2 * np.sqrt(effective)))))
 
     def _glance(self) -> Glance:
         errors = [self._errors(0.95, i) for i in members_shown(self.shape)]
@@ -209,7 +199,7 @@ class Sampled(Distribution):
         return SampleEvaluator(self._by_member[members], self.measure.scale, self.orders)
 
     def _about(self) -> Description:
-        return Description(self.measure, self.details, quantity=self.quantity, aside=self.aside)
+        return self.about
 
 # %% ../../nbs/appendix/c_mcmc/05_sampled.ipynb #c9babab8
 class SampledDifference(Sampled, Difference):
@@ -233,31 +223,26 @@ class SampledRatio(Sampled):
         values = new.transform.value(new.transform.sign * np.log(ratios))
         bounded = np.isfinite(new.transform.support).all()
         orders = ALL_ORDERS if bounded else self.orders
-        mapped = sampled(values, new.measure, self.details, orders)
-        mapped = replace(mapped, quantity=new.quantity, aside=new.aside, findings=self.findings)
-        return mapped.named(self.names)
+        return sampled(values, new._about(), self.findings, orders).named(self.names)
 
 # %% ../../nbs/appendix/c_mcmc/05_sampled.ipynb #f0a90e5d
 def sampled(
     values: ArrayLike,
-    measure: Measure,
-    details: tuple[Part, ...] = (),
+    about: Description,
+    findings: Findings = (),
     orders: tuple[float, float] = ALL_ORDERS,
 ) -> Sampled:
-    """Return the distribution of an array (chain, draw, ...) of draws of `measure`."""
-    draws, (low, high) = np.asarray(values, dtype=float), measure.scale.support
+    """Return the distribution of an array (chain, draw, ...) of draws."""
+    draws, measure = np.asarray(values, dtype=float), about.measure
+    what, (low, high) = f"the {measure.label}", measure.scale.support
     if draws.ndim < 2 or draws.shape[1] < 8 or np.isnan(draws).any():
         form = "an array (chain, draw) with at least 8 draws a chain, and no NaN"
-        raise ValueError(
-            f"the draws of the {measure.label} must be {form}; got shape {draws.shape}"
-        )
+        raise ValueError(f"the draws of {what} must be {form}; got shape {draws.shape}")
     if draws.min() == draws.max():
-        raise ValueError(
-            f"the {measure.label} is {draws.min():g} in every draw, so it has no distribution"
-        )
+        raise ValueError(f"{what} is {draws.min():g} in every draw, so it has no distribution")
     if draws.min() < low or draws.max() > high:
         measure = replace(measure, scale=ASINH)
-    if measure.name == measures.RISK_DIFFERENCE.name:
-        return SampledDifference(draws, measure, details, orders)
     kind = SampledRatio if measure.log_axis and measure.no_effect == 1 else Sampled
-    return kind(draws, measure, details, orders)
+    if measure.name == measures.RISK_DIFFERENCE.name:
+        kind = SampledDifference
+    return kind(draws, measure, replace(about, measure=measure), findings, orders)
