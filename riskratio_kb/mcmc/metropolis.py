@@ -98,7 +98,7 @@ class Proposal(NamedTuple):
 def first_guess(starts: Sequence[Sequence[Rough]], others: Sequence[Coordinates] = ()) -> Proposal:
     """Return the proposal from which a fit starts, in the plain coordinates and some `others`."""
     systems = [Coordinates(lambda t: (t, np.ones(1)), lambda u: u, {}), *others]
-    guesses = np.tile(np.reshape(starts, (len(starts), -1, 2)) * 1.0, (len(systems), 1, 1, 1))
+    guesses = np.array([starts] * len(systems), float).reshape(len(systems), len(starts), -1, 2)
     for guess, system in zip(guesses, systems, strict=True):
         for row, rough in system.starts.items():
             guess[:, row] = rough

@@ -10,6 +10,7 @@ __all__ = ['ACCURACIES', 'QUICK', 'beta_peak', 'normal_peak', 'offsets', 'knots_
 # %% ../../nbs/appendix/c_mcmc/06_surveys.ipynb #38f7a1ab
 from collections.abc import Iterator
 from contextlib import suppress
+from math import exp
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ def knots_of(groups: Groups) -> Floats:
         wide = prior.mu + 1.4 * prior.tau * offsets(2.3, count - 3) + 0 * centre
         return np.sort(np.concatenate([near, wide]), axis=0)
     (middle, spread), is_beta = rough_logit(prior), isinstance(prior, Beta)
-    beta = prior.beta if is_beta else min(prior.beta, prior.alpha * np.exp(np.minimum(-middle, 60)))
+    beta = prior.beta if is_beta else min(prior.beta, prior.alpha * exp(min(-float(middle), 60)))
     centre, width = beta_peak(groups, prior.alpha, beta)
     knots = centre + np.minimum(width, 1.2) * offsets(3.2, 22)
     if not is_beta:
