@@ -36,7 +36,7 @@ _HOMES = {
     "power": "decisions.planning",
     "Design": "decisions.designs",
     "sample_size": "decisions.planning",
-    "predictive_success": "decisions.designs",
+    "predictive_success": "decisions.interim",
     "summarize": "io.frames",
     "count_cases": "io.reshaping",
     "pair_arms": "io.reshaping",
@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     from .numerics.quadrature import AccuracyError as AccuracyError
     from .decisions.bayes_factors import bayes_factor as bayes_factor
     from .decisions.designs import Design as Design
-    from .decisions.designs import predictive_success as predictive_success
+    from .decisions.interim import predictive_success as predictive_success
     from .decisions.planning import power as power
     from .decisions.planning import sample_size as sample_size
     from .io.frames import compare_priors as compare_priors

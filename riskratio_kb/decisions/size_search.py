@@ -9,19 +9,20 @@ __all__ = ['totals_at', 'Requirement', 'one_table_rules_out', 'chance_reaches', 
 # %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #7e1700e4
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from ..core import checks
 from ..core.checks import MAX_TOTAL, Floats, require
 from . import rules
-from .rules import Rule, Scenario, Score, binomial_cases, claim_holds
+from .rules import ONE_ARM, Rule, Scenario, Score, binomial_cases, claim_holds
 
 # %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #28043c62
 def totals_at(n: int, ratio: Fraction) -> tuple[int, int]:
@@ -38,13 +39,15 @@ class Requirement(NamedTuple):
     chance: float
 
 # %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #ba49e877
-def one_table_rules_out(score: Score, decreasing: bool, scenario: Scenario, target: float) -> bool:
+def one_table_rules_out(
+    score: Score, decreasing: bool, totals: Floats, risks: Sequence[float], target: float
+) -> bool:
     """Return whether one failing table shows that the chance of success is below `target`."""
-    exposed, control = (arm.distribution for arm in scenario)
     if (share := np.sqrt(1 - target) + 1e-9) >= 1:
         return False
-    x = exposed.isf(share) if decreasing else exposed.ppf(share)
-    y = control.ppf(share) if decreasing else control.isf(share)
+    binom = scipy.stats.binom
+    exposed, control = (binom.isf, binom.ppf) if decreasing else (binom.ppf, binom.isf)
+    x, y = exposed(share, totals[0], risks[0]), control(share, totals[1], risks[1])
     return bool(score(np.array([[x]]), np.array([y])).item() <= 0)
 
 # %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #4e7ff191
@@ -54,9 +57,9 @@ def chance_reaches(score: Score, decreasing: bool, scenario: Scenario, target: f
     if arm.last - arm.first > columns.last - columns.first:
         return chance_reaches(lambda y, x: score(x, y), not decreasing, (arm, columns), target)
     signed: Score = score if decreasing else lambda x, y: -score(x, y)
-    tail = columns.distribution.cdf if decreasing else columns.distribution.sf
+    tail = columns.cdf if decreasing else columns.sf
     rows, known = arm.counts(), np.unique(np.linspace(arm.first, arm.last, 7).round())
-    weights = arm.distribution.pmf(rows)
+    weights = arm.pmf(rows)
     found = rules.staircase(signed, known, columns.first, columns.last)
     while True:
         neighbours = np.array([known.searchsorted(rows, "right") - 1, known.searchsorted(rows)])
@@ -86,11 +89,12 @@ def may_be_met(need: Requirement, ratio: Fraction, a: int, b: int) -> bool:
         return np.asarray(need.score(x, n1, y, n2).max(axis=0))
 
     p1, p2 = (1 - risk if noncases else risk for risk in need.risks)
-    for m1, m2 in np.unique(ends, axis=0)[::-1]:
-        scenario = binomial_cases(m1, p1), binomial_cases(m2, p2)
-        question = best_score, need.decreasing != noncases, scenario, need.chance - 1e-12
-        if not one_table_rules_out(*question) and chance_reaches(*question):
-            return True
+    decreasing, target = need.decreasing != noncases, need.chance - 1e-12
+    for totals in np.unique(ends, axis=0)[::-1]:
+        if not one_table_rules_out(best_score, decreasing, totals, (p1, p2), target):
+            scenario = binomial_cases(totals[0], p1), binomial_cases(totals[1], p2)
+            if chance_reaches(best_score, decreasing, scenario, target):
+                return True
     return False
 
 # %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #135f16d1
@@ -110,21 +114,15 @@ def first_size(needs: Sequence[Requirement], ratio: Fraction, above: int, most: 
     return None
 
 # %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #4d3c6996
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """A rule, the true risks, the exposed subjects for each control, and the power to reach."""
 
     rule: Rule
     risks: tuple[float, float]
     ratio: Fraction
     target: float
-    probits: rules.Probits
 
-    def score(self, *counts: ArrayLike) -> Floats:
-        """Return the rule's scores, computing only those of new tables."""
-        return rules.above(self.probits(*counts), self.rule.min_probability)
 
-# %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #337a4dd5
 def as_plans(
     rule: Rule, exposed_risk: ArrayLike, control_risk: ArrayLike, power: ArrayLike, ratio: ArrayLike
 ) -> tuple[list[Plan], tuple[int, ...]]:
@@ -140,12 +138,10 @@ def as_plans(
     )
     require("power", "at most 0.999999", targets, targets <= 0.999999)
     if np.isin(ratios, [0, np.inf]).any():
-        raise ValueError(
-            f"ratio must be from 0.001 to 1000, so that both arms exist: {rules.ONE_ARM}"
-        )
+        raise ValueError(f"ratio must be from 0.001 to 1000, so that both arms exist: {ONE_ARM}")
     require("ratio", "from 0.001 to 1000", ratios, (ratios >= 1e-3) & (ratios <= 1e3))
     plans = [
-        Plan(rule, (a, b), Fraction(r).limit_denominator(), target, rules.Probits(rule))
+        Plan(rule, (a, b), Fraction(r).limit_denominator(), target)
         for a, b, r, target in zip(p1.flat, p2.flat, ratios.flat, targets.flat, strict=True)
     ]
     return plans, p1.shape

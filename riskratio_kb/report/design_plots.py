@@ -7,7 +7,7 @@ __all__ = ['finish', 'draw_one_arm', 'draw_two_arms', 'draw_boundaries', 'curves
 
 # %% ../../nbs/appendix/i_report/14_design_plots.ipynb #8461047b
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 from matplotlib import colormaps
@@ -45,9 +45,8 @@ def draw_one_arm(ax: Axes, protocol: TrialProtocol, counts: Sequence[Floats]) ->
             ax.vlines(totals, cases, end, color=colour, alpha=0.35, linewidth=3)
             handles += ax.plot(totals, cases, marker, color=colour, markersize=5, label=name)
     top = min(totals[-1], 1.6 * np.nanmax([success, futility]) + 2)
-    ax.set(
-        xlabel="subjects so far", ylabel="cases that stop the trial", ylim=(-0.03 * top, 1.03 * top)
-    )
+    ax.set(xlabel="subjects so far", ylabel="cases that stop the trial")
+    ax.set_ylim(-0.03 * top, 1.03 * top)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return handles
@@ -56,20 +55,17 @@ def draw_one_arm(ax: Axes, protocol: TrialProtocol, counts: Sequence[Floats]) ->
 def draw_two_arms(ax: Axes, protocol: TrialProtocol, counts: Sequence[Floats]) -> list[Artist]:
     """Draw each look's staircases as observed risks; return the legend's entries."""
     count, named, futile = len(counts), [], False
-    for k, ((n1, n2, *_), (success, futility)) in enumerate(
-        zip(protocol.looks, counts, strict=True)
-    ):
-        style: dict[str, Any] = {"color": colormaps["viridis"](0.8 * k / max(count - 1, 1))}
+    for k, (n1, n2, *_) in enumerate(protocol.looks):
         if not (n1 and n2):
             continue  # an empty arm has no observed risk
-        style |= {"linewidth": 1.2, "marker": "." if n2 < 15 else ""}
-        control = np.linspace(0, 1, len(success))
-        label = f"look {k + 1}: {n1} and {n2}"
-        (line,) = ax.plot(control, success / n1 - control, label=label, **style)
-        ax.plot(control, futility / n1 - control, linestyle=":", **style)
-        futile |= bool(np.isfinite(futility).any())
+        control = np.linspace(0, 1, n2 + 1)
+        colour = colormaps["viridis"](0.8 * k / max(count - 1, 1))
+        success, futility = ax.plot(control, (counts[k] / n1 - control).T, color=colour)
+        success.set(linewidth=1.2, marker="." * (n2 < 15), label=f"look {k + 1}: {n1} and {n2}")
+        futility.set(linewidth=1.2, marker="." * (n2 < 15), linestyle=":")
+        futile |= bool(np.isfinite(counts[k][1]).any())
         if k in np.linspace(0, count - 1, 6).round():
-            named.append(line)
+            named.append(success)
     sides = ("below", "above") if protocol.less else ("above", "below")
     success_key = Line2D([], [], color=GREY, label=f"success on or {sides[0]}")
     futility_key = Line2D([], [], color=GREY, linestyle=":", label=f"futility on or {sides[1]}")
@@ -79,7 +75,7 @@ def draw_two_arms(ax: Axes, protocol: TrialProtocol, counts: Sequence[Floats]) -
 
 def draw_boundaries(ax: Axes | None, protocol: TrialProtocol, counts: Sequence[Floats]) -> Axes:
     """Draw the counts that stop the trial."""
-    ax, draw = axes_or_new(ax), draw_two_arms if protocol.looks[-1][1] else draw_one_arm
+    ax, draw = axes_or_new(ax), draw_two_arms if protocol.looks[-1].control else draw_one_arm
     return finish(ax, protocol, draw(ax, protocol, counts))
 
 # %% ../../nbs/appendix/i_report/14_design_plots.ipynb #9b0bb9ba
@@ -108,10 +104,10 @@ def curves_of(
 def draw_curves(
     ax: Axes | None,
     protocol: TrialProtocol,
-    exposed: Any,
-    control: Any,
+    exposed: object,
+    control: object,
     chances: Floats,
-    at_threshold: Callable[[float], float],
+    at_threshold: Callable[[float], tuple[Floats, Floats]],
 ) -> Axes:
     """Draw `chances`, those of success and of futility, against the true risks."""
     arm, risks, curves = curves_of(exposed, control, chances)
@@ -119,22 +115,20 @@ def draw_curves(
     handles: list[Artist] = []
     for colour, (name, chosen) in zip(COLOURS, curves.items(), strict=False):
         order = np.flatnonzero(chosen)[np.argsort(risks[chosen])]
-        style: dict[str, Any] = {"color": colour, "marker": "o" if len(order) < 12 else ""}
-        handles += ax.plot(risks[order], success[order], label=f"success{name}", **style)
+        draw = partial(ax.plot, risks[order], marker="o" if len(order) < 12 else "")
+        handles += draw(success[order], color=colour, label=f"success{name}")
         if futility.any():
-            style["color"] = colour if name else VERMILION
-            handles += ax.plot(
-                risks[order], futility[order], "--", label=f"futility{name}", **style
-            )
+            second = colour if name else VERMILION
+            handles += draw(futility[order], "--", color=second, label=f"futility{name}")
     label = "true risk" if control is None else f"true {arm} risk"
     fixed = np.unique(control) if isinstance(control, np.ndarray) else np.empty(0)
     if arm == "exposed" and (control is None or len(fixed) == 1):
         label += "".join(f", at a control risk of {risk:g}" for risk in fixed)
-        edge = at_threshold(sum(fixed))
+        edge = float(at_threshold(sum(fixed))[0])
         if risks.min() <= edge <= risks.max():
             handles.append(ax.axvline(edge, color=GREY, linewidth=1, label="threshold"))
     elif arm == "exposed" and len(fixed) == len(risks):
-        same = np.array_equal(np.ravel(exposed), np.ravel(control))
+        same = np.array_equal(risks, np.ravel(np.asarray(control)))
         label = "true risk in both arms" if same else f"{label}, each with its own control risk"
     ax.set(xlabel=label, ylabel="probability")
     ax.set_ylim(0, min(1.02, 1.15 * chances.max()) or 1)

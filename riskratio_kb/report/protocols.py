@@ -22,19 +22,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # %% auto #0
-__all__ = ['EmptySuccess', 'TrialProtocol', 'claim_of', 'prior_lines', 'look_table', 'design_report', 'chances_report',
-           'size_report', 'boundary_frame']
+__all__ = ['Look', 'TrialProtocol', 'claim_of', 'prior_lines', 'look_table', 'design_report', 'chances_report', 'size_report',
+           'boundary_frame']
 
 # %% ../../nbs/appendix/i_report/13_protocols.ipynb #ab03d22b
-class EmptySuccess(NamedTuple):
-    """The look at which a trial with no cases, or with only cases, succeeds without evidence."""
+class Look(NamedTuple):
+    """The totals so far, the bar for success, and the two limits for futility."""
 
-    only_cases: bool
-    look: int
-
-    def __str__(self) -> str:
-        kind = "only" if self.only_cases else "no"
-        return f"a trial with {kind} cases would succeed at look {self.look}"
+    exposed: int
+    control: int
+    bar: float
+    futility: float = 0.0
+    min_predictive: float = 0.0
 
 
 class TrialProtocol(NamedTuple):
@@ -44,9 +43,9 @@ class TrialProtocol(NamedTuple):
     less: bool
     threshold: float
     priors: Sequence[Part]  # one for each arm, or one on the ratio
-    looks: Sequence[Sequence[float]]  # both totals, the bar, and the two limits for futility
+    looks: Sequence[Look]
     before: float  # the claim's probability before any data
-    empty_success: EmptySuccess | None
+    empty_success: str  # how it could succeed without evidence, if it could
 
 # %% ../../nbs/appendix/i_report/13_protocols.ipynb #a4f11967
 def claim_of(protocol: TrialProtocol) -> str:
@@ -67,12 +66,9 @@ def prior_lines(protocol: TrialProtocol) -> list[str]:
 def look_table(protocol: TrialProtocol) -> Table:
     """Return a row for each look."""
     exposed, control, *limits = zip(*protocol.looks, strict=True)
-    arms = (
-        {"subjects": exposed}
-        if protocol.measure == RISK
-        else {"exposed": exposed, "control": control}
-    )
-    numbers = {"look": range(1, len(exposed) + 1), **arms}
+    numbers = {"look": range(1, len(exposed) + 1), "exposed": exposed, "control": control}
+    if protocol.measure == RISK:
+        numbers = {"look": numbers["look"], "subjects": exposed}
     columns = {name: [*map(str, values)] for name, values in numbers.items()}
     names = "success if P >", "futility if P <", "futility if Q <"
     for name, values in zip(names, limits, strict=True):
@@ -86,7 +82,7 @@ def design_report(protocol: TrialProtocol, most: int = 20) -> Report:
     count, arms = len(protocol.looks), "Single-arm" if protocol.measure == RISK else "Two-arm"
     claim, before = claim_of(protocol), format_probability(protocol.before, 3)
     sentences = [f"P is the posterior probability that {claim} (before any data, {before})."]
-    if any(look[4] for look in protocol.looks):
+    if any(look.min_predictive for look in protocol.looks):
         sentences.append("Q is the predictive probability of success at the last look.")
     if count > 1:
         sentences.append("The trial stops at the first look that meets a condition, success first.")
@@ -125,10 +121,8 @@ def boundary_frame(protocol: TrialProtocol, counts: Sequence[Floats]) -> pd.Data
 
     sides = ("at_most", "at_least") if protocol.less else ("at_least", "at_most")
     names = ["look", "exposed_total", "control_total", "control_cases"]
-    types = dict.fromkeys(names, "int64") | {
-        f"success_{sides[0]}": "Int64",
-        f"futility_{sides[1]}": "Int64",
-    }
+    stops = f"success_{sides[0]}", f"futility_{sides[1]}"
+    types = dict.fromkeys(names, "int64") | dict.fromkeys(stops, "Int64")
     blocks = [
         np.column_stack(np.broadcast_arrays(k + 1, n1, n2, np.arange(n2 + 1), *counts[k]))
         for k, (n1, n2, *_) in enumerate(protocol.looks)
