@@ -27,7 +27,7 @@ COLUMNS += ["prior", "better", "mean", "sd", "median", "lower", "upper"]
 
 SHOWN = ["p_best", "expected_loss", "median", "lower", "upper", "cases", "total"]
 
-# %% ../../nbs/appendix/i_report/12_arms.ipynb #a4387a4e
+
 def arms_report(arms: pd.DataFrame) -> Report:
     """Return the main columns of a result of `compare_arms`, with its priors and its notes."""
     if len(arms[["level", "better"]].drop_duplicates()) != 1:

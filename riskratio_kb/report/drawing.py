@@ -11,7 +11,9 @@ __all__ = ['COLOURS', 'BLUE', 'VERMILION', 'GREEN', 'ORANGE', 'PURPLE', 'SKY', '
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from functools import partial
+from itertools import pairwise
+from typing import Protocol
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -21,6 +23,7 @@ from matplotlib.axis import Axis
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from ..core.checks import Floats
 
@@ -60,8 +63,8 @@ def _lacking(font: FT2Font, letters: set[str]) -> set[str]:
     return {letter for letter in letters if not font.get_char_index(ord(letter))}
 
 # %% ../../nbs/appendix/i_report/05_drawing.ipynb #7a3fd4c4
-def fonts_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
-    """Return the font families in which to draw `texts`, and the letters that none of them has."""
+def fonts_for(texts: Iterable[str]) -> tuple[list[str], dict[int, str]]:
+    """Return the font families for `texts`, and a table that turns the letters they lack to ?."""
     families, missing = list(rcParams["font.family"]), set("".join(texts)) - {"\n"}
     for family in families:
         path = font_manager.findfont(font_manager.FontProperties(family=[family]))
@@ -78,14 +81,13 @@ def fonts_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
             "install a Noto font for that script (Noto Sans CJK for Chinese, Japanese and Korean)",
             stacklevel=2,
         )
-    return families, missing
+    return families, dict.fromkeys(map(ord, missing), "?")
 
 # %% ../../nbs/appendix/i_report/05_drawing.ipynb #b3d24ad6
 def choose_fonts(texts: Sequence[Text]) -> None:
     """Give `texts` the fonts that have their letters."""
     if special := [text for text in texts if not text.get_text().isascii()]:
-        families, missing = fonts_for(text.get_text() for text in special)
-        shown = dict.fromkeys(map(ord, missing), "?")
+        families, shown = fonts_for(text.get_text() for text in special)
         for text in special:
             text.set(fontfamily=families, text=text.get_text().translate(shown))
 
@@ -93,11 +95,11 @@ def choose_fonts(texts: Sequence[Text]) -> None:
 class RatioLocator(LogLocator):
     """Round ticks for a log axis, whether it spans a tenth of a decade or a hundred decades."""
 
-    def tick_values(self, vmin: float, vmax: float) -> Any:
+    def tick_values(self, vmin: float, vmax: float) -> Floats:  # type: ignore[override]
         low, high = sorted([vmin, vmax])
         decades = np.log10(high) - np.log10(low)
         if decades < 0.55:
-            return MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+            return np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
         whole_numbers = MaxNLocator(8, integer=True, steps=[1, 2, 5, 10])
         powers = whole_numbers.tick_values(np.log10(low), np.log10(high))
         if decades > 3:
@@ -125,13 +127,12 @@ def ratio_axis(ax: Axes, axis: str = "x") -> None:
     line.set_minor_formatter(NullFormatter())
 
 # %% ../../nbs/appendix/i_report/05_drawing.ipynb #64f46b17
-def draw_favours(ax: Axes, no_effect: float, arms: tuple[str, str], **style: Any) -> None:
+def draw_favours(ax: Axes, no_effect: float, arms: tuple[str, str], size: float | str) -> None:
     """Say under the x axis which of two `arms` its left and its right side favour."""
-    style.setdefault("size", "small")
-    style |= {"va": "top", "parse_math": False, "usetex": False}
-    style |= {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
-    left = ax.annotate(f"← favours {arms[0]}", (no_effect, 0), (-5, -21), ha="right", **style)
-    right = ax.annotate(f"favours {arms[1]} →", (no_effect, 0), (5, -21), ha="left", **style)
+    write = partial(ax.annotate, xycoords=ax.get_xaxis_transform(), textcoords="offset points")
+    write = partial(write, size=size, va="top", parse_math=False, usetex=False, gid="favours")
+    left = write(f"← favours {arms[0]}", (no_effect, 0), (-5, -21), ha="right")
+    right = write(f"favours {arms[1]} →", (no_effect, 0), (5, -21), ha="left")
     choose_fonts([left, right])
     ax.xaxis.labelpad = 19
 
@@ -139,19 +140,18 @@ def draw_favours(ax: Axes, no_effect: float, arms: tuple[str, str], **style: Any
 class Drawable(Protocol):
     """Anything with a density and quantiles, such as ours or SciPy's."""
 
-    def pdf(self, x: Any, /) -> Any: ...
-    def ppf(self, q: Any, /) -> Any: ...
+    def pdf(self, x: ArrayLike, /) -> Floats: ...
+    def ppf(self, q: ArrayLike, /) -> Floats: ...
 
 
 def density_curve(
-    distribution: Drawable, span: Any, log_axis: bool, marks: Any = ()
+    distribution: Drawable, span: ArrayLike, log_axis: bool, marks: ArrayLike = ()
 ) -> tuple[Floats, Floats]:
     """Return points across `span`, closer where the mass is, and the density to draw there."""
-    low, high = span
+    low, high = np.asarray(span)
     even = np.geomspace if log_axis else np.linspace
     bulk = np.clip(distribution.ppf([1e-4, 0.02, 0.98, 1 - 1e-4]), low, high)
-    stops = [low, *bulk, high]
-    pieces = [even(a, b, 50) for a, b in zip(stops, stops[1:], strict=False)]
+    pieces = [even(a, b, 50) for a, b in pairwise([low, *bulk, high])]
     x = np.unique(np.concatenate([*pieces, even(low, high, 200), np.clip(marks, low, high)]))
     return x, distribution.pdf(x) * (x if log_axis else 1)
 

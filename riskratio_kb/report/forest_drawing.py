@@ -10,18 +10,20 @@ __all__ = ['SIZE', 'GAP', 'ROW', 'Ruler', 'MAX_PLOTTED', 'draw_table', 'axis_lim
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import TextPath, text_to_path
-from matplotlib.transforms import Affine2D, offset_copy
+from matplotlib.transforms import Affine2D, ScaledTranslation
+from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, as_floats
 from ..core.measures import LOGIT, Measure
@@ -45,12 +47,6 @@ def _ruler(font: FontProperties) -> Ruler:
 
     return lambda text: sum(map(between_bars, text)) - len(text) * between_bars("")
 
-
-def _spaces(points: float, width: Ruler) -> str:
-    """Return spaces that are together about so many `points` wide."""
-    figures, rest = divmod(points + 0.01, width(_FIGURE_SPACE))
-    return _FIGURE_SPACE * int(figures) + _HAIR_SPACE * round(rest / width(_HAIR_SPACE))
-
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #544b8a89
 def _lined_up(cells: Sequence[str], width: Ruler) -> list[str]:
     """Replace the tabs of `cells` by padding, at the start or at the last \\v before each."""
@@ -61,7 +57,9 @@ def _lined_up(cells: Sequence[str], width: Ruler) -> list[str]:
         for row, own in zip(rows, reach, strict=True):
             head, _, tail = lines[row].partition("\t")
             before, _, after = head.rpartition("\v")
-            lines[row] = before.replace("\v", "") + _spaces(furthest - own, width) + after + tail
+            figures, rest = divmod(furthest - own + 0.01, width(_FIGURE_SPACE))
+            spaces = _FIGURE_SPACE * int(figures) + _HAIR_SPACE * round(rest / width(_HAIR_SPACE))
+            lines[row] = before.replace("\v", "") + spaces + after + tail
     return lines
 
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #a796d152
@@ -69,7 +67,7 @@ _LONG = 50  # rows
 
 
 @lru_cache(maxsize=512)
-def _outline(letter: str, font: FontProperties) -> tuple[Any, Any, float]:
+def _outline(letter: str, font: FontProperties) -> tuple[ArrayLike, ArrayLike | None, float]:
     """Return the points of a letter's outline, how they are joined, and the letter's width."""
     if letter.isspace():
         return np.empty((0, 2)), np.empty(0, np.uint8), _ruler(font)(letter)
@@ -89,7 +87,7 @@ def _outlines(text: str, font: FontProperties) -> Path:
 class _Numbers(Text):
     """One level line of figures, which starts at its position and is quick to draw."""
 
-    def draw(self, renderer: Any) -> None:
+    def draw(self, renderer: RendererBase) -> None:
         if not self.get_visible():
             return
         x, y = self.get_transform().transform(self.get_position())
@@ -106,26 +104,12 @@ class _Numbers(Text):
         pen.restore()
 
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #5f6b3573
-def _place(ax: Axes, offset: float) -> Any:
-    """Return the coordinates (side of the axes, row), moved `offset` points to the right."""
-    figure: Any = ax.figure
-    return offset_copy(ax.get_yaxis_transform(), figure.figure, offset, -SIZE / 3, units="points")
-
-
-def _heading_font(text: str, families: list[str]) -> dict[str, Any]:
-    """Choose bold, unless `text` may need a further font, which may have no bold letters."""
+def _heading_font(text: str, families: list[str]) -> FontProperties:
+    """Return the font of a heading, in a table whose cells have these font `families`."""
     usual = plt.rcParams["font.family"]
     if text.isascii() or families == usual:
-        return {"family": usual, "weight": "bold"}
-    return {"family": families}
-
-
-def _write(ax: Axes, lines: list[str], side: int, quick: bool, **style: Any) -> None:
-    """Write a heading and the lines below it, beside the left (0) or right (1) side."""
-    ax.text(side, -1, lines[0], **style | _heading_font(lines[0], style["family"]))
-    for row, line in enumerate(lines[1:]):
-        if line:
-            ax.add_artist((_Numbers if quick else Text)(side, row, line, clip_on=False, **style))
+        return FontProperties(family=usual, weight="bold", size=SIZE)
+    return FontProperties(family=families, size=SIZE)
 
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #49aa5f47
 def _new_axes(rows: int, left: float, right: float, bottom: float) -> Axes:
@@ -140,11 +124,8 @@ def _new_axes(rows: int, left: float, right: float, bottom: float) -> Axes:
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #7369bb89
 def _wrapped(text: str, letters: int) -> list[str]:
     """Cut `text` into lines, but not within a prior such as "sceptic = Beta(2, 8)"."""
-    kept = re.sub(
-        r"(?<=[:;] )[^:;]{,25} = [^;]{,40}|\([^()]{,30}\)",
-        lambda part: part[0].replace(" ", "\0"),
-        text,
-    )
+    prior = r"(?<=[:;] )[^:;]{,25} = [^;]{,40}|\([^()]{,30}\)"
+    kept = re.sub(prior, lambda part: part[0].replace(" ", "\0"), text)
     return [line.replace("\0", " ") for line in textwrap.wrap(kept, letters)]
 
 
@@ -153,18 +134,15 @@ def _typeset(
 ) -> tuple[list[str], list[list[str]], list[float], list[str]]:
     """Return the fonts, each column's lines and width, and the footnotes cut into lines."""
     texts = [*footnotes, *(text for c in columns for text in (c.heading, *c.cells))]
-    families, missing = fonts_for(
-        re.sub("[\t\v]", _FIGURE_SPACE + _HAIR_SPACE, text) for text in texts
-    )
-    shown = dict.fromkeys(map(ord, missing), "?")
+    families, shown = fonts_for(re.sub("[\t\v]", _FIGURE_SPACE + _HAIR_SPACE, t) for t in texts)
     width = _ruler(FontProperties(family=families, size=SIZE))
     lines, widths = [], []
     for column in columns:
         heading, *cells = (text.translate(shown) for text in (column.heading, *column.cells))
         cells = _lined_up(cells, width)
         lines.append([heading, *cells])
-        heading_width = _ruler(FontProperties(size=SIZE, **_heading_font(heading, families)))
-        widths.append(max(heading_width(heading), *map(width, cells)) + GAP)
+        heading_width = _ruler(_heading_font(heading, families))(heading)
+        widths.append(max(heading_width, *map(width, cells)) + GAP)
     letters = int((sum(widths) + 220) / 4.6)  # as many as fit across the figure
     below = [line for text in footnotes for line in _wrapped(text.translate(shown), letters)]
     return families, lines, widths, below
@@ -184,14 +162,21 @@ def draw_table(
     bottom = drop + 4 + 11 * len(below)
     ax = _new_axes(rows, margin + 8, edges[-1] + 8, bottom) if ax is None else axes_or_new(ax)
     style: dict[str, Any] = {"family": families, "size": SIZE, "parse_math": False, "usetex": False}
-    style |= {"ha": "left", "va": "baseline"}
     ax.set_ylim(rows - 0.3, -1.6)
     ax.tick_params(axis="y", left=False, length=0, pad=margin)
-    ax.set_yticks(range(rows), lines[0][1:], transform=_place(ax, -margin), **style)
-    for k, column in enumerate([*left, *right]):
-        side, quick = int(k >= len(left)), rows > _LONG and "\t" in "".join(column.cells)
-        place = _place(ax, edges[k] + side * GAP)
-        _write(ax, lines[k] if k else lines[0][:1], side, quick, transform=place, **style)
+    for k, (column, (heading, *cells)) in enumerate(zip([*left, *right], lines, strict=True)):
+        side = int(k >= len(left))
+        shift = (edges[k] + side * GAP) / 72, -SIZE / 3 / 72
+        place = ax.get_yaxis_transform() + ScaledTranslation(*shift, ax.figure.dpi_scale_trans)
+        title = ax.text(side, -1, heading, transform=place, **style)
+        title.set_fontproperties(_heading_font(heading, families))
+        if k == 0:
+            ax.set_yticks(range(rows), cells, transform=place, ha="left", va="baseline", **style)
+            continue
+        kind = _Numbers if rows > _LONG and "\t" in "".join(column.cells) else Text
+        for row, cell in enumerate(cells):
+            if cell:
+                ax.add_artist(kind(side, row, cell, transform=place, clip_on=False, **style))
     if below:
         style |= {"size": SIZE - 1, "va": "top", "xycoords": "axes fraction"}
         ax.annotate("\n".join(below), (0, 0), (-margin, -drop), textcoords="offset points", **style)
@@ -236,7 +221,7 @@ def draw_axis(
     if measure.no_effect is not None and limits[0] <= measure.no_effect <= limits[1]:
         ax.vlines(measure.no_effect, -0.6, ax.get_ylim()[0], GREY, linewidth=0.8, zorder=1)
         if arms := favoured(names, measure):
-            drawing.draw_favours(ax, measure.no_effect, arms, size=SIZE - 1)
+            drawing.draw_favours(ax, measure.no_effect, arms, SIZE - 1)
     label = axis_label(names, measure)
     text = ax.set_xlabel(label[0].upper() + label[1:], size=SIZE, parse_math=False, usetex=False)
     drawing.choose_fonts([text])
@@ -251,12 +236,12 @@ def draw_intervals(
     low, high = ax.get_xlim()
     median, lower, upper = estimates.T
     ax.hlines(rows, lower.clip(low, high), upper.clip(low, high), colour, linewidth=1.3)
-    style: dict[str, Any] = {"color": colour, "markersize": 5, "clip_on": False}
+    mark = partial(ax.plot, color=colour, markersize=5, clip_on=False)
     if (inside := (low <= median) & (median <= high)).any():
-        ax.plot(median[inside], rows[inside], "s", mfc="white" if hollow else colour, **style)
+        mark(median[inside], rows[inside], "s", mfc="white" if hollow else colour)
     for edge, beyond, arrow in [(low, lower < low, "<"), (high, upper > high, ">")]:
         if beyond.any():
-            ax.plot(np.full(beyond.sum(), edge), rows[beyond], arrow, **style)
+            mark(np.full(beyond.sum(), edge), rows[beyond], arrow)
 
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #cc4f1fa6
 MAX_PLOTTED = 300  # rows
