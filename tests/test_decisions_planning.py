@@ -204,7 +204,8 @@ def test_a_sample_size_is_a_pair_that_keeps_its_error():
     size = rk.sample_size(0.1, 0.7)
     assert type(size.control_total) is int and type(size.type_1_error) is float
     assert size._asdict() == {"exposed_total": size[0], "control_total": size[1]}
-    assert f"type_1_error={size.type_1_error}" in repr(size)
+    assert repr(size).split()[-3:] == [*map(str, size), f"{size.type_1_error:.3g}"]
+    assert str(size) == repr(size)
     for again in pickle.loads(pickle.dumps(size)), copy.copy(size), copy.deepcopy(size):
         assert again == size == tuple(size) and again.type_1_error == size.type_1_error > 0
 
@@ -216,13 +217,13 @@ def test_sample_size_up_to_the_limit(monkeypatch):
 
 
 def test_an_overwhelming_prior_is_refused_after_few_posteriors(monkeypatch):
-    sizes, score = [], rules.Rule.probit
+    sizes, posterior = [], rules.Rule.posterior
 
     def counted(rule, *table):
         sizes.append(np.broadcast(*table).size)
-        return score(rule, *table)
+        return posterior(rule, *table)
 
-    monkeypatch.setattr(rules.Rule, "probit", counted)
+    monkeypatch.setattr(rules.Rule, "posterior", counted)
     with pytest.raises(ValueError, match="under this prior, power 0.8 is out of reach"):
         rk.sample_size(0.1, 0.15, prior=(rk.Beta(2e8, 8e8), rk.Beta(1e8, 9e8)))
     assert 0 < sum(sizes) < 200

@@ -146,7 +146,7 @@ def test_the_shaded_area_is_the_printed_probability(threshold, side):
     posterior = rk.odds_ratio(*EOLIA, prior=rk.LogNormal(1, 0.5))
     ax, chance = posterior.plot(threshold=threshold), posterior.cdf(threshold)
     chance = chance if side == "<" else 1 - chance
-    x, y = tagged(ax, "shade")[0].get_paths()[0].vertices.T
+    x, y = tagged(ax.collections, "shade")[0].get_paths()[0].vertices.T
     assert abs(np.diff(np.log(x)) @ (y[1:] + y[:-1]) / 2) == pytest.approx(chance, abs=0.002)
     assert f"P(odds ratio {side} {threshold}) = {chance:#.3g}" in legend(ax)
 
@@ -182,7 +182,7 @@ def test_five_posteriors_are_told_apart_and_the_legend_hides_none():
     for sigma in 0.1, 0.2, 0.3, 0.5, 1:
         ax = rk.risk_ratio(*EOLIA, prior=rk.LogNormal(1, sigma)).plot(ax, label=str(sigma))
     ax.figure.draw_without_rendering()
-    curves = tagged(ax, "density")
+    curves = tagged(ax.lines, "density")
     assert len({each.get_color() for each in curves}) == len(legend(ax)) == 5
     highest = max(ax.transData.transform(each.get_xydata())[:, 1].max() for each in curves)
     assert highest < ax.get_legend().get_window_extent().y0 and not ax.collections

@@ -28,6 +28,7 @@ def future_cases(arm: Proportion, remaining: float) -> FutureCases:
 def chance_at_look(rule: Rule, counts: Floats) -> float:
     """Return (1) for one interim table and the subjects that remain."""
     x, n1, y, n2, r1, r2 = counts
+    rule.known.clear()  # so that a long array of looks does not fill the memory
 
     def final_score(more_x: Floats, more_y: Floats) -> Floats:
         return rule.score(x + more_x, n1 + r1, y + more_y, n2 + r2)
@@ -103,7 +104,8 @@ def stopping_chances(
     """Return the chances of stopping for success and for futility; the last axis is the look."""
     n1, n2, *_ = zip(*schedule.looks, strict=True)
     arms = TrueRisks(exposed, n1), TrueRisks(control, n2)
-    i, j = broadcast(exposed_risk=arms[0].numbers * 1.0, control_risk=arms[1].numbers * 1.0)
+    first, second = (arm.numbers.astype(float) for arm in arms)
+    i, j = broadcast(exposed_risk=first, control_risk=second)
     pairs = np.array([i.ravel(), j.ravel(), range(i.size)], dtype=np.intp)  # with their places
     chances = np.empty((2, i.size, len(n1)))
     for group in groups(schedule.looks[-1], arms, pairs) if i.size else []:

@@ -6,7 +6,6 @@
 __all__ = ['powers', 'power', 'conditions', 'rough_size', 'smallest_trial', 'Totals', 'SampleSize', 'sample_size']
 
 # %% ../../nbs/08_decisions/38_planning.ipynb #3ed4a2bf
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +25,8 @@ from ..report.reports import Report, Reported
 # %% ../../nbs/08_decisions/38_planning.ipynb #d58fcd85
 def powers(rule: Rule, n1: float, n2: float, exposed: Floats, control: Floats) -> Floats:
     """Return the power of one design at each pair of true risks."""
-    first, second = cache(partial(binomial_cases, n1)), cache(partial(binomial_cases, n2))
-    scenarios = [(first(p1), second(p2)) for p1, p2 in zip(exposed, control, strict=True)]
+    pairs = zip(exposed, control, strict=True)
+    scenarios = [(binomial_cases(n1, p1), binomial_cases(n2, p2)) for p1, p2 in pairs]
     return success_chances(lambda x, y: rule.score(x, n1, y, n2), rule.less, scenarios)
 
 # %% ../../nbs/08_decisions/38_planning.ipynb #0ee4cfd4
@@ -84,6 +83,7 @@ def power(
     for first, second in sorted(set(zip(n1.flat, n2.flat, strict=True)), reverse=True):
         same = (n1 == first) & (n2 == second)
         result[same] = powers(rule, first, second, p1[same], p2[same])
+        rule.known.clear()  # other totals share no table with these
     return result[()]
 
 # %% ../../nbs/08_decisions/38_planning.ipynb #5132deae

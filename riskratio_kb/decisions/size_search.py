@@ -35,7 +35,7 @@ class Requirement(NamedTuple):
 
     score: Callable[..., Floats]
     decreasing: bool  # whether the score decreases with the exposed cases
-    risks: tuple[float, float]
+    risks: Sequence[float | Floats]
     chance: float
 
 # %% ../../nbs/appendix/g_decisions/02_size_search.ipynb #ba49e877
@@ -81,14 +81,14 @@ def may_be_met(need: Requirement, ratio: Fraction, a: int, b: int) -> bool:
     rounded = min(ratio.as_integer_ratio()) > 1 and b > a + 1
     one = np.array([ratio > 1, ratio < 1])
     n1, n2 = (np.vstack([ends - one, ends + one]) if rounded else ends).T[..., None, None]
-    noncases = sum(need.risks) > 1
+    noncases = bool(sum(need.risks) > 1)
 
     def best_score(x: Floats, y: Floats) -> Floats:
         x, y = np.minimum(x, n1), np.minimum(y, n2)
         x, y = (n1 - x, n2 - y) if noncases else (x, y)
         return np.asarray(need.score(x, n1, y, n2).max(axis=0))
 
-    p1, p2 = (1 - risk if noncases else risk for risk in need.risks)
+    p1, p2 = (float(1 - risk if noncases else risk) for risk in need.risks)
     decreasing, target = need.decreasing != noncases, need.chance - 1e-12
     for totals in np.unique(ends, axis=0)[::-1]:
         if not one_table_rules_out(best_score, decreasing, totals, (p1, p2), target):

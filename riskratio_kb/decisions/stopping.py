@@ -16,9 +16,10 @@ from scipy import special
 
 from ..core.checks import Flags, Floats, Indices
 from .rules import NEGLIGIBLE_TAIL, TIE, Rule, Score, boundary, likely_counts
+from ..distributions.evaluators import Evaluator, RiskEvaluator
 from ..distributions.kernels import Kernel
 from ..distributions.moments import log_moment
-from ..distributions.risk_distributions import RiskDistribution, RiskEvaluator
+from ..distributions.risk_distributions import RiskDistribution
 from ..posteriors.proportions import proportion
 from ..priors.families import Prior
 from ..report.protocols import Look
@@ -45,7 +46,8 @@ def counts_to(total: int) -> Floats:
 def log_sequence_chances(prior: Prior, total: int) -> Floats:
     """Return log g(t) for t from 0 to `total`, less log g(0)."""
 
-    def log_odds(evaluator: RiskEvaluator, _: Floats, rows: Indices) -> Floats:
+    def log_odds(evaluator: Evaluator, _: Floats, rows: Indices) -> Floats:
+        assert isinstance(evaluator, RiskEvaluator)
         density, case = evaluator.density, np.outer([1, 0], np.ones(len(rows)))
         return log_moment(density, rows, case) - log_moment(density, rows, 1 - case)
 

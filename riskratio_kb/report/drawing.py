@@ -103,7 +103,7 @@ class RatioLocator(LogLocator):
         whole_numbers = MaxNLocator(8, integer=True, steps=[1, 2, 5, 10])
         powers = whole_numbers.tick_values(np.log10(low), np.log10(high))
         if decades > 3:
-            return 10.0 ** np.array([power for power in powers if abs(power) < 308])
+            return np.array([10.0**power for power in powers if abs(power) < 308])
         room = self.axis.get_tick_space() if isinstance(self.axis, Axis) else 9
         steps = [1, 1.5, 2, 3, 5, 7] if decades < 0.9 else [1, 2, 5]
         steps = steps if 3 * decades <= room else [1, 3]
@@ -158,7 +158,7 @@ def density_curve(
 # %% ../../nbs/appendix/i_report/05_drawing.ipynb #20f77f43
 def span_of(distribution: Drawable, tail: float, marks: list[float], log_axis: bool) -> Floats:
     """Return a span that includes `marks` and, if that is readable, all but `tail` a side."""
-    far, support = distribution.ppf([[tail, 1 - tail], [0, 1]])
+    far, support = distribution.ppf([[tail, 1 - tail], [0.0, 1.0]])
     if not log_axis and np.isinf(support).any():
         quartiles = distribution.ppf([0.25, 0.75])
         limits = quartiles + np.array([-5, 5]) * np.ptp(quartiles)

@@ -96,7 +96,8 @@ class _Numbers(Text):
         if issubclass(type(renderer), RendererAgg):
             pen.set_linewidth(0)
             pen.set_snap(False)
-            place = Affine2D().scale(renderer.points_to_pixels(1)).translate(x, round(y))
+            scale = np.asarray(renderer.points_to_pixels(1)).item()
+            place = Affine2D().scale(scale).translate(x, round(y))
             renderer.draw_path(pen, _outlines(text, font), place, pen.get_rgb())
         else:
             y = renderer.get_canvas_width_height()[1] - y if renderer.flipy() else y
