@@ -14,8 +14,8 @@ from itertools import groupby
 
 import numpy as np
 
-from ..decisions import rules, stopping
-from ..decisions.designs import Design, OperatingCharacteristics
+from ..decisions import rules
+from ..decisions.designs import Design, OperatingCharacteristics, protocol_of
 from ..distributions.interface import Distribution
 from . import wording
 from .analyses import model_of
@@ -33,7 +33,7 @@ Chances = OperatingCharacteristics
 
 def scenarios_of(design: Design, control_risk: float | None) -> Chances:
     """Return how `design` behaves on the edge of its claim, and at three effects beyond it."""
-    rule = design._schedule.probits.rule
+    rule = design._schedule.rule
     control = np.array([control_risk] if control_risk else [0.1, 0.3, 0.5])
     edge = np.atleast_1d(rules.threshold_risk(rule, control)[0])
     possible = (edge > 0) & (edge < 1)
@@ -160,7 +160,7 @@ DESIGN_TERMS = [
 def planned(result: Design | OperatingCharacteristics, control_risk: float | None) -> Draft:
     """Write the report of a design, at the true risks of `result` if it has any."""
     design = result if isinstance(result, Design) else result.design
-    protocol, call = stopping.protocol_of(design._schedule), call_of(design)
+    protocol, call = protocol_of(design._schedule), call_of(design)
     assert call is not None
     measure, single = protocol.measure, design.control is None
     claim = f"the {measure.label} is {wording.SIDES[protocol.less]} {protocol.threshold:.15g}"
