@@ -118,7 +118,7 @@ def smallest_trial(plan: Plan, limit: float) -> tuple[int, int, float]:
         return "{:,} exposed and {:,} control subjects".format(*totals_at(n, plan.ratio))
 
     def type_1_error(n: int) -> float:
-        p1, p2 = np.reshape(small_error.risks, (2, 1))
+        p1, p2 = np.array(small_error.risks)[:, None]
         return float(powers(plan.rule, *totals_at(n, plan.ratio), p1, p2)[0])
 
     if not (first := first_size([enough], plan.ratio, 0, most)):
