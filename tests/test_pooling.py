@@ -115,6 +115,14 @@ def test_subgroups_are_fits_of_their_own_rows(zones):
         zones.compare("polar", "tropical")
 
 
+def test_the_summary_of_subgroups_ends_with_the_overall_fit(zones):
+    summary = zones.summary(threshold=0.5, digits=4)
+    assert_allclose(summary.overall.effect.p_below, 0.5524129, atol=1e-7)
+    assert summary.table[-4][0] == "overall (13 studies)" and summary.table[-3][3] == "0.5524"
+    outcomes = pd.concat([BCG[:3].assign(o="a"), BCG[:3].assign(o="b", exposed_cases=1)])
+    assert "overall" not in str(rk.pool(outcomes, by="o", heterogeneity=0))
+
+
 @pytest.mark.parametrize(
     "frame, options",
     [

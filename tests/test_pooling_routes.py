@@ -73,8 +73,8 @@ def test_a_prediction_with_a_narrow_core_is_a_prior(size):
 def test_the_two_routes_agree_under_a_prior_with_two_peaks():
     model = pool((20, 100, 13, 100), (16, 90, 10, 80), prior=two_peaks()).analysis.model
     quick, slow, points = grid_of(model), joint_of(model, 30), np.linspace(-1, 2, 13)
-    for ask in lambda p: p.effect(), lambda p: p.new_study(), lambda p: p.study(1):
-        found = [np.exp(ask(route).log_f(points)) for route in (quick, slow)]
+    for quantity in "effect", "new_study", 1:
+        found = [np.exp(route.marginal(quantity).log_f(points)) for route in (quick, slow)]
         assert_allclose(*found, rtol=0, atol=1e-7)
 
 

@@ -217,7 +217,12 @@ def test_a_wrong_slope_is_answered_with_the_keys():
 
 def test_a_summary_prints_no_more_digits_than_are_accurate():
     fit = rk.pool(BCG, moderators=["latitude"])
-    for each in fit.slopes["latitude"], fit.small_study_effect(), fit.effect:
+    spread = fit.heterogeneity, fit.i_squared
+    for each in fit.slopes["latitude"], fit.small_study_effect(), fit.effect, *spread:
         found = each.summary()
         assert f"{found.upper:#.6g}" not in str(found)
         assert_allclose(found.errors[0][0], (each.ppf(0.501) - each.ppf(0.499)) / 2, rtol=0.01)
+    table = fit.summary(digits=6)
+    for row, each in zip(table.table[3:], spread, strict=True):
+        assert row[1] in str(each.summary()) and row[2] in str(each.summary())
+    assert table.table[3][2] == "0.089 to 0.648" and "0.089 to" in repr(fit.heterogeneity)

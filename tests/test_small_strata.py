@@ -46,7 +46,8 @@ def test_intervals_cover_a_fixed_truth(name):
     for _ in range(200):
         counts = strata(rng, *DESIGNS[name])
         _, each, copies = np.unique(counts, axis=1, return_index=True, return_counts=True)
-        kernel = study_likelihoods(RISK_RATIO, counts).relative_to(from_log_ratio(0.0 * each), each)
+        studies = study_likelihoods(RISK_RATIO, counts, scaling_of(RISK_RATIO, counts))
+        kernel = studies.relative_to(from_log_ratio(0.0 * each), each)
         logs = kernel(from_log_ratio(delta + 0 * each), np.arange(len(each))) @ copies
         below = special.softmax(logs + stats.norm.logpdf(delta[:, 0], 0, 2))[:100].sum()
         covered += 0.025 < below < 0.975

@@ -21,7 +21,7 @@ from ..priors.heterogeneity import HETEROGENEITY
 from ..report import pooled_summaries
 from ..report.descriptions import details_of
 from ..report.markup import showing
-from ..report.pooled_summaries import Estimate, PooledSummary, StudyResults
+from ..report.pooled_summaries import Estimate, PooledSummary, contrast_description
 from ..report.reports import Report
 
 # %% ../../nbs/appendix/h_io/19_pooled_tables.ipynb #9373e386
@@ -36,42 +36,49 @@ def settings_of(summary: PooledSummary) -> Row:
     return cells | {"model": model} | describe_names(summary.names)
 
 
-def row_of(found: Estimate, measure: Measure, threshold: float | Sequence[float] | None) -> Row:
-    """Return the cells of an estimate of `measure`."""
+def row_of(summary: PooledSummary, found: Estimate, other: Measure | None = None) -> Row:
+    """Return the cells of an estimate of the measure of `summary`, or of an `other` one."""
+    threshold = other.no_effect if other else summary.threshold
     cells: Row = dict(zip(["median", "lower", "upper"], found.numbers, strict=True))
     for side, chances in ("p_below", found.p_below), ("p_above", found.p_above):
-        if isinstance(threshold, Sequence):
+        if chances is not None and isinstance(threshold, tuple):
             cells |= {side: chances[0], "threshold": threshold[0]}
             cells |= {f"{side}_{x:.15g}": p for x, p in zip(threshold, chances, strict=True)}
-        elif threshold is not None:
+        elif chances is not None:
             cells |= {side: chances, "threshold": threshold}
-    return cells | {"note": found.note, "measure": describe_measure(measure)}
+    return cells | {
+        "note": found.note,
+        "measure": describe_measure(other or summary.method.measure),
+    }
 
 # %% ../../nbs/appendix/h_io/19_pooled_tables.ipynb #f18649da
-def rows_of(summary: PooledSummary, studies: StudyResults) -> Iterator[Row]:
-    """Yield the rows of the studies alone, and those of each pooled quantity."""
-    about, settings = (summary.method.measure, summary.threshold), settings_of(summary)
-    layout = RECORDED[describe_measure(summary.method.measure)]
-    for i, own in enumerate(studies.alone):
-        cells: Row = {"study": studies.labels.cells[i], "quantity": "study alone"}
-        if studies.reported[i]:
+def rows_of(summary: PooledSummary) -> Iterator[Row]:
+    """Yield the rows of the studies, and those of each pooled quantity."""
+    method, settings = summary.method, settings_of(summary) | {"study": ""}
+    for study in summary.studies:
+        cells: Row = {"study": study.label, "quantity": "study alone", "weight": study.weight}
+        if study.reported:
             cells |= {"prior": "none", "model": "as reported; pooled by a normal approximation"}
         else:
             cells |= {"prior": str(JEFFREYS), "model": "no pooling"}
-            cells |= zip(layout.columns, studies.counts[i], strict=True)
-        yield settings | cells | row_of(own, *about) | {"weight": studies.weights[i]}
-    for label, own in zip(studies.labels.cells, studies.shrunken, strict=False):
-        yield settings | {"study": label, "quantity": "study, shrunken"} | row_of(own, *about)
-    settings["study"] = ""
-    yield settings | {"quantity": "pooled"} | row_of(summary.effect, *about)
+            columns = RECORDED[describe_measure(method.measure)].columns
+            cells |= zip(columns, study.counts, strict=True)
+        yield settings | cells | row_of(summary, study.alone)
+    for study in summary.studies:
+        if study.shrunken:
+            cells = {"study": study.label, "quantity": "study, shrunken"}
+            yield settings | cells | row_of(summary, study.shrunken)
+    yield settings | {"quantity": "pooled"} | row_of(summary, summary.effect)
     if tau := summary.heterogeneity:
-        yield settings | {"quantity": "new study"} | row_of(summary.new_study, *about)
-        yield settings | {"quantity": "heterogeneity"} | row_of(tau, HETEROGENEITY, None)
+        yield settings | {"quantity": "new study"} | row_of(summary, summary.new_study)
+        yield settings | {"quantity": "heterogeneity"} | row_of(summary, tau, HETEROGENEITY)
     for key, found in summary.slopes.items():
-        slope = pooled_summaries.contrast_description(summary.method, summary.method.contrasts[key])
-        yield settings | {"quantity": f"slope, {slope.aside}"} | row_of(found, slope.measure, 1.0)
+        about = contrast_description(method, method.contrasts[key])
+        yield (
+            settings | {"quantity": f"slope, {about.aside}"} | row_of(summary, found, about.measure)
+        )
 
-
+# %% ../../nbs/appendix/h_io/19_pooled_tables.ipynb #613d4dce
 def report_of(table: pd.DataFrame) -> Report:
     """Return the report of some rows, with the models and the priors below them."""
     report = paper_tables.report_of(table.assign(prior=""))
@@ -80,37 +87,31 @@ def report_of(table: pd.DataFrame) -> Report:
     return replace(report, notes=[*lines[:6], *report.notes])
 
 
-def frame_of(rows: Iterable[Row], measure: Measure) -> pd.DataFrame:
+def frame_of(rows: Iterable[Row], measure: Measure, index: pd.Index | None = None) -> pd.DataFrame:
     """Join some rows, with the labels and counts first and the settings last."""
-    table = pd.DataFrame(rows)
-    layout = RECORDED[describe_measure(measure)]
-    first = ["subgroup", "study", "quantity", *layout.columns, "weight", "median", "lower", "upper"]
-    first += [name for name in table.columns if name.startswith("p_")]
-    last = ["note", "measure", "level", "threshold", "prior", "model", "named_as"]
-    whole = {name: "Int64" for name in layout.columns if name in table and "time" not in name}
-    return showing(table.filter(first + last).astype(whole), report_of)
+    table, counts = pd.DataFrame([*rows], index), RECORDED[describe_measure(measure)].columns
+    order = ["subgroup", "study", "omitted", "quantity", *counts, "weight"]
+    order += ["median", "lower", "upper", *table.filter(regex="^p_")]
+    order += ["new_study_lower", "new_study_upper", "heterogeneity"]
+    order += ["note", "measure", "level", "threshold", "prior", "model", "named_as"]
+    whole = {name: "Int64" for name in counts if name in table and "time" not in name}
+    return showing(table.filter(order).astype(whole), report_of)
 
 # %% ../../nbs/appendix/h_io/19_pooled_tables.ipynb #4d0a49bf
-def frame_of_subgroups(
-    summary: pooled_summaries.SubgroupSummary, studies: Sequence[StudyResults]
-) -> pd.DataFrame:
-    """Return the rows of each subgroup, whose `studies` are given in the same order."""
-    first = summary.first
-    rows = [
-        row | {"subgroup": summary.labels[key]}
-        for (key, own), each in zip(summary.subgroups.items(), studies, strict=True)
-        for row in rows_of(own, each)
-    ]
+def frame_of_subgroups(summary: pooled_summaries.SubgroupSummary) -> pd.DataFrame:
+    """Return the rows of each subgroup, of their differences, and of those that failed."""
+    first, rows = summary.first, []
+    for key, own in summary.subgroups.items():
+        rows += [row | {"subgroup": summary.labels[key]} for row in rows_of(own)]
     settings = settings_of(first) | {"study": "", "model": "each subgroup pooled by itself"}
     for pair, found in summary.differences.items():
-        labels = [summary.labels[key] for key in pair]
-        measure = pooled_summaries.difference_description(first.method, *labels).measure
-        cells: Row = {"subgroup": " over ".join(labels), "quantity": "between subgroups"}
-        rows.append(settings | cells | row_of(found, measure, 1.0))
+        contrast = summary.contrast(pair)
+        cells: Row = {"subgroup": "{} over {}".format(*contrast.pair)}
+        cells |= row_of(first, found, contrast_description(first.method, contrast).measure)
+        rows.append(settings | {"quantity": "between subgroups"} | cells)
     for key, reason in summary.failures.items():
-        nothing = Estimate(np.nan, np.nan, np.nan, note=f"Not computed: {reason}.")
-        cells = {"subgroup": summary.labels[key], "quantity": "pooled"}
-        rows.append(settings | cells | row_of(nothing, first.method.measure, None))
+        cells = row_of(first, Estimate(np.nan, np.nan, np.nan, note=f"Not computed: {reason}."))
+        rows.append(settings | {"subgroup": summary.labels[key], "quantity": "pooled"} | cells)
     return frame_of(rows, first.method.measure)
 
 # %% ../../nbs/appendix/h_io/19_pooled_tables.ipynb #55aa4b50
@@ -120,11 +121,9 @@ def frame_without(
     """Return a row for each of the `summaries`, which lack the studies with these `labels`."""
     rows: list[Row] = []
     for label, own in zip(labels, summaries, strict=True):
-        rows.append({"omitted": label} | row_of(own.effect, own.method.measure, own.threshold))
+        cells: Row = {"omitted": label, "threshold": np.nan}
         if own.heterogeneity:
-            rows[-1] |= {f"new_study_{e}": getattr(own.new_study, e) for e in ("lower", "upper")}
-            rows[-1]["heterogeneity"] = own.heterogeneity.median
-        rows[-1] |= {"threshold": own.threshold or np.nan} | settings_of(own)
-    last = ["note", "measure", "level", "threshold", "prior", "model", "named_as"]
-    columns = [name for name in rows[0] if name not in last] + last
-    return showing(pd.DataFrame(rows, index).filter(columns), report_of)
+            _, cells["new_study_lower"], cells["new_study_upper"] = own.new_study.numbers
+            cells["heterogeneity"] = own.heterogeneity.median
+        rows.append(cells | settings_of(own) | row_of(own, own.effect))
+    return frame_of(rows, summaries[0].method.measure, index)

@@ -5,59 +5,56 @@
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #af675c74
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
-from typing import Literal, Self, cast
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from ..core.checks import Flags, Floats, Indices
 from ..core.measures import LOGIT, RATE_RATIO, RISK, RISK_RATIO, Measure
 from ..core.risks import from_logit
 from ..distributions.densities import Density
-from ..distributions.evaluators import Evaluator, RiskEvaluator
+from ..distributions.evaluators import Evaluator, RiskEvaluator, line_quantiles
 from ..distributions.interface import Distribution
 from ..distributions.kernels import Kernel, Peaks
 from ..distributions.log_ratios import THREE_WIDTHS, FunctionKernel, LogRatioEvaluator
 from ..distributions.risk_distributions import RiskDistribution
 from ..distributions.transforms import RatioDistribution
 from ..numerics.quadrature import AccuracyError
-from . import moments
-from .adaptive import JointPosterior, joint_of
+from . import models
+from .adaptive import JointPosterior, joint_of, log_moment
 from .grid import Grid, grid_of
-from .likelihoods import StudyLikelihoods
-from .models import Marginal, Model, common_kernel, local_maxima, model_of
-from .small_strata import study_likelihoods
+from .likelihoods import Likelihoods
+from .models import Marginal, Model, Quantity
+from .small_strata import Scaling, scaling_of, study_likelihoods
 from ..posteriors.effects import prior_findings
-from ..posteriors.rates import ShareLikelihood
 from ..priors.effects import ratio_kernels
 from ..priors.heterogeneity import HETEROGENEITY, HalfNormal
 from ..report import pooled_summaries
 from ..report.descriptions import Description
 from ..report.findings import Coded, Finding, Findings, Kind, Reason, because, no_data
-from ..report.formatting import format_values
 from ..report.pooled_summaries import Likelihood, Method
-from ..report.summaries import Summary
+from ..report.summaries import Glance, Summary, members_shown
 
 # %% auto #0
-__all__ = ['CENTRAL', 'FAR', 'Quantity', 'Posterior', 'adaptive_posterior', 'central_posterior', 'marginal_of', 'silence_of',
-           'effect_findings', 'tau_limits', 'tau_findings', 'Analysis', 'findings_on', 'exponents', 'PeakedKernel',
-           'kernel_of', 'joined', 'kernel', 'covers', 'plain_evaluator', 'one_moment', 'PooledEvaluator', 'Pooled',
-           'PooledRatio', 'PooledRisk', 'Heterogeneity', 'ISquared']
+__all__ = ['CENTRAL', 'FAR', 'adaptive_posterior', 'central_posterior', 'marginal_of', 'Analysis', 'silence_of',
+           'effect_findings', 'tau_limits', 'findings_on', 'exponents', 'PeakedKernel', 'kernel_of', 'joined', 'kernel',
+           'covers', 'plain_evaluator', 'one_moment', 'PooledEvaluator', 'Answer', 'Pooled', 'PooledRatio',
+           'PooledRisk', 'Heterogeneity', 'typical_variance', 'ISquared']
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #e6be7647
 CENTRAL, FAR = 30.0, 200.0
-Quantity = Literal["effect", "new_study", "heterogeneity", "study"]
-Posterior = Grid | JointPosterior
 adaptive_posterior = lru_cache(maxsize=4)(joint_of)
 
 
 @lru_cache(maxsize=4)
 @np.errstate(all="ignore")
-def central_posterior(model: Model) -> Posterior:
+def central_posterior(model: Model) -> Grid | JointPosterior:
     """Return the posterior on a grid, if there is one that holds it."""
     with suppress(AccuracyError):
         return grid_of(model)
@@ -65,13 +62,93 @@ def central_posterior(model: Model) -> Posterior:
 
 
 @np.errstate(all="ignore")
-def marginal_of(model: Model, quantity: Quantity, i: int, depth: float) -> Marginal:
-    """Return the density of `quantity` by the quicker route that is accurate; `i` is a study."""
-    which = [i] * (quantity == "study")
+def marginal_of(model: Model, quantity: Quantity, depth: float) -> Marginal:
+    """Return the density of `quantity` by the quicker route that is accurate."""
     if depth == CENTRAL:
         with suppress(AccuracyError):
-            return cast(Marginal, getattr(central_posterior(model), quantity)(*which))
-    return cast(Marginal, getattr(adaptive_posterior(model, depth), quantity)(*which))
+            return central_posterior(model).marginal(quantity)
+    return adaptive_posterior(model, depth).marginal(quantity)
+
+# %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #1aa58f54
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """Some studies, a column of `data` each, and priors. No `heterogeneity` is a common effect."""
+
+    measure: Measure
+    data: Floats
+    scaling: Scaling | None
+    prior: Distribution
+    heterogeneity: HalfNormal | None
+    known: dict[tuple[Quantity, float], Marginal] = field(default_factory=dict, init=False)
+    fall, known_depth = 18, FAR - 30  # in logs: where a tail ends, and how deep a prior is known
+
+    def of(self, data: Floats) -> Analysis:
+        """Return the same analysis of other studies."""
+        scaling = scaling_of(self.measure, data)
+        return Analysis(self.measure, data, scaling, self.prior, self.heterogeneity)
+
+    @property
+    def reported(self) -> Flags:
+        return np.asarray(np.isfinite(self.data[4:]).any(axis=0))
+
+    @property
+    def alike(self) -> bool:
+        return not (self.heterogeneity or self.method.moderators)
+
+    @cached_property
+    def method(self) -> Method:
+        likelihood = Likelihood.BINOMIAL if self.measure == RISK else Likelihood.CONDITIONAL
+        if self.measure == RISK_RATIO:
+            likelihood = Likelihood.SCALED if self.scaling else Likelihood.INTEGRATED
+        counts = self.data.shape[1], int(self.reported.sum())
+        tau = self.heterogeneity._as_typed() if self.heterogeneity else None
+        return Method(self.measure, *counts, likelihood, self.prior._as_prior(), tau)
+
+    @cached_property
+    def studies(self) -> Likelihoods:
+        return study_likelihoods(self.measure, self.data, self.scaling)
+
+    @property
+    def rough_estimates(self) -> Floats:
+        """The textbook estimates and standard errors of the studies that say anything."""
+        return np.array([self.studies.places, self.studies.widths])[:, self.studies.informative]
+
+    @cached_property
+    def common(self) -> FunctionKernel:
+        return models.common_kernel(self.studies, ratio_kernels(self.prior, 1))
+
+    @cached_property
+    def model(self) -> Model:
+        scale = self.heterogeneity.scale if self.heterogeneity else 0
+        return models.model_of(self.studies, ratio_kernels(self.prior, 1), scale)
+
+    def stored(self, quantity: Quantity, depth: float = CENTRAL) -> Marginal:
+        if (quantity, depth) not in self.known:
+            self.known[quantity, depth] = self.marginal(quantity, depth)
+        return self.known[quantity, depth]
+
+    def marginal(self, quantity: Quantity, depth: float) -> Marginal:
+        return marginal_of(self.model, quantity, depth)
+
+    def log_moment(self, quantity: Quantity, order: float) -> float:
+        return log_moment(self.model, quantity, order) - central_posterior(self.model).log_total
+
+    @cached_property
+    def mean_and_variance(self) -> Floats:
+        if self.alike:
+            return LogRatioEvaluator(self.common)._cumulants[:2, 0]
+        return self.stored("effect").mean_and_variance()
+
+    @cached_property
+    def tau_limits(self) -> tuple[float, float, float]:
+        return tau_limits(self.stored("heterogeneity"), cast(HalfNormal, self.heterogeneity).scale)
+
+    @cached_property
+    def effect_findings(self) -> Findings:
+        return silence_of(self.measure, self.data) or effect_findings(self)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"known": {}}
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #f7d54ff3
 def silence_of(measure: Measure, data: Floats) -> Findings:
@@ -89,7 +166,8 @@ def effect_findings(analysis: Analysis) -> Findings:
     """Return the findings on the typical effect, for studies that say something about it."""
     tau = analysis.tau_limits[1] if analysis.heterogeneity else 0
     error = (1 / (analysis.rough_estimates[1] ** 2 + tau**2)).sum() ** -0.5
-    driven, contradicted = prior_findings(analysis.prior, *analysis.mean_and_variance, error)
+    mean, variance = analysis.mean_and_variance
+    driven, contradicted = prior_findings(analysis.prior, mean, variance, error)
     what = "risk" if analysis.measure == RISK else "ratio"
     if contradicted:
         return (Finding(Kind.CONTRADICTED, Reason.POOLED_FAR, what),)
@@ -108,135 +186,30 @@ def tau_limits(log_tau: Marginal, scale: float) -> tuple[float, float, float]:
     return own[0], own[1], np.log(wider[2] / own[2]) / np.log(1.05)
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #ed6d7a0d
-def tau_findings(lower: float, median: float, share: float, scale: float) -> Findings:
-    """Return the findings on tau."""
+@np.errstate(all="ignore")
+def findings_on(analysis: Analysis, quantity: Quantity) -> Findings:
+    """Return the findings on `quantity`."""
+    found = () if quantity == "heterogeneity" else analysis.effect_findings
+    if found or not analysis.heterogeneity or quantity == "effect":
+        return found
+    if isinstance(quantity, int):
+        informative = analysis.studies.informative[quantity]
+        return () if informative else because(Kind.DRIVEN, Reason.SILENT_STUDY)
+    (lower, median, share), scale = analysis.tau_limits, analysis.heterogeneity.scale
     if median > 1.96 * scale:
         return because(Kind.CONTRADICTED_TAU, Reason.STUDIES_DIFFER)
     reason = Reason.TAU_HELD_DOWN if lower > 0.674 * scale else Reason.TAU_UNKNOWN
     return because(Kind.DRIVEN, reason) if share > 0.5 else ()
 
-# %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #1aa58f54
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    """Some studies, a column of `data` each, and priors. No `heterogeneity` is a common effect."""
-
-    measure: Measure
-    data: Floats
-    studies: StudyLikelihoods
-    prior: Distribution
-    heterogeneity: HalfNormal | None
-    known: dict[tuple[Quantity, int, float], Marginal] = field(default_factory=dict, init=False)
-    fall, known_depth = 18, FAR - 30  # in logs: where a tail ends, and how deep a prior is known
-
-    def of(self, data: Floats) -> Analysis:
-        """Return the same analysis of other studies."""
-        return replace(self, data=data, studies=study_likelihoods(self.measure, data))
-
-    @property
-    def reported(self) -> Flags:
-        return np.asarray(np.isfinite(self.data[4:]).any(axis=0))
-
-    @cached_property
-    def method(self) -> Method:
-        likelihood = Likelihood.BINOMIAL if self.measure == RISK else Likelihood.CONDITIONAL
-        if self.measure == RISK_RATIO:
-            scaled = isinstance(getattr(self.studies, "counted", self.studies), ShareLikelihood)
-            likelihood = Likelihood.SCALED if scaled else Likelihood.INTEGRATED
-        counts = self.data.shape[1], int(self.reported.sum())
-        tau = self.heterogeneity._as_typed() if self.heterogeneity else None
-        return Method(self.measure, *counts, likelihood, self.prior._as_prior(), tau)
-
-    @cached_property
-    def common(self) -> FunctionKernel:
-        return common_kernel(self.studies, ratio_kernels(self.prior, 1))
-
-    @cached_property
-    def model(self) -> Model:
-        return model_of(self.studies, ratio_kernels(self.prior, 1), self.scale)
-
-    @property
-    def scale(self) -> float:
-        return self.heterogeneity.scale if self.heterogeneity else 0
-
-    def stored(self, quantity: Quantity, i: int = 0, depth: float = CENTRAL) -> Marginal:
-        if (quantity, i, depth) not in self.known:
-            self.known[quantity, i, depth] = self.marginal(quantity, i, depth)
-        return self.known[quantity, i, depth]
-
-    def marginal(self, quantity: Quantity, i: int, depth: float) -> Marginal:
-        return marginal_of(self.model, quantity, i, depth)
-
-    def log_moment(self, order: float, study: int | None, new: bool) -> float:
-        total = central_posterior(self.model).log_total
-        return moments.log_moment(self.model, order, study, new) - total
-
-    @property
-    def alike(self) -> bool:
-        """Whether all studies have one effect, as they do with no heterogeneity or moderator."""
-        return self.heterogeneity is None
-
-    @property
-    def offsets(self) -> Floats:
-        """How far each study's expected effect lies from the pooled one."""
-        return np.zeros(self.data.shape[1])
-
-    @cached_property
-    def rough_estimates(self) -> Floats:
-        """The textbook estimates and standard errors of the studies that say anything."""
-        return np.vstack(self.studies.rough_peaks())[:, self.studies.exponents.any(axis=0)]
-
-    @cached_property
-    def typical_variance(self) -> float | None:
-        """The variance with which I² compares that of the true effects, if there is one."""
-        if not self.heterogeneity or len(w := self.rough_estimates[1] ** -2) < 2:
-            return None
-        return float((len(w) - 1) * w.sum() / (2 * w[1:] @ w.cumsum()[:-1]))
-
-    @cached_property
-    def mean_and_variance(self) -> tuple[Floats, Floats]:
-        if not self.alike:
-            return tuple(self.stored("effect").mean_and_variance())
-        return tuple(LogRatioEvaluator(self.common)._cumulants[:2, 0])
-
-    @cached_property
-    def tau_limits(self) -> tuple[float, float, float]:
-        return tau_limits(self.stored("heterogeneity"), self.scale)
-
-    @property
-    def silence(self) -> Findings:
-        return silence_of(self.measure, self.data)
-
-    @cached_property
-    def effect_findings(self) -> Findings:
-        return self.silence or effect_findings(self)
-
-    def __reduce__(self) -> tuple[Callable[..., Analysis], tuple[object, ...]]:
-        return Analysis, (self.measure, self.data, self.studies, self.prior, self.heterogeneity)
-
-# %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #38faa729
-@np.errstate(all="ignore")
-def findings_on(analysis: Analysis, quantity: Quantity, i: int = 0) -> Findings:
-    """Return the findings on `quantity`; `i` says which study."""
-    found = () if quantity == "heterogeneity" else analysis.effect_findings
-    if found or not analysis.heterogeneity or quantity == "effect":
-        return found
-    if quantity != "study":
-        return tau_findings(*analysis.tau_limits, analysis.scale)
-    silent = not analysis.studies.exponents[:, i].any()
-    return because(Kind.DRIVEN, Reason.SILENT_STUDY) if silent else ()
-
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #ab6495f7
-def exponents(analysis: Analysis, quantity: Quantity, members: Indices, enough: int) -> Floats:
-    """Return two rows: the orders below which the moments of these members surely exist."""
-    of_prior, own = ratio_kernels(analysis.prior, 1).exponents, analysis.studies.exponents
-    if quantity == "effect" or not analysis.scale:
-        return np.asarray(of_prior + 0 * members)
-    two_sided = own.min(axis=0) > 0
-    if quantity == "new_study":
-        own, others = np.zeros((2, len(members))), two_sided.sum() + 0 * members
-    else:
-        own, others = own[:, members], two_sided.sum() - two_sided[members]
-    limits = moments.study_exponents(own, others, analysis.scale, enough)
+def exponents(analysis: Analysis, quantity: Quantity, enough: int = 2) -> Floats:
+    """Return the orders, to the left and the right, below which the moments surely exist."""
+    of_prior, each = ratio_kernels(analysis.prior, 1).exponents[:, 0], analysis.studies.exponents
+    if quantity == "effect" or not analysis.heterogeneity:
+        return of_prior
+    own = each[:, quantity] if isinstance(quantity, int) else np.zeros(2)
+    two_sided = each.all(axis=0).sum() - own.all()
+    limits = (own + 1 / analysis.heterogeneity.scale) * (1 + 1e-11 * (two_sided >= enough))
     return np.asarray(np.minimum(limits, own + of_prior))
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #4186fd9c
@@ -247,13 +220,13 @@ class PeakedKernel(FunctionKernel):
         return Peaks(*super().rough_peaks())
 
 
-def kernel_of(stored: Marginal) -> FunctionKernel:
+def kernel_of(stored: Marginal, rates: ArrayLike = (np.inf, np.inf)) -> FunctionKernel:
     """Return the kernel of a stored density, with all of its peaks that matter."""
-    tops = local_maxima(stored.values)[:8]
+    tops = models.local_maxima(stored.values)[:8]
     tops = tops[stored.values[tops] > stored.values.max() - 23]
     widths = np.full((len(tops), 1), np.sqrt(stored.mean_and_variance()[1]))
-    peaks = stored.points[tops, None], widths
-    return PeakedKernel(lambda x, _: stored.log_f(x), np.arange(1), np.full((2, 1), np.inf), *peaks)
+    places, rates = stored.points[tops, None], np.reshape(rates, (2, 1))
+    return PeakedKernel(lambda x, _: stored.log_f(x), np.arange(1), rates, places, widths)
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #87e7c9e9
 def joined(parts: Sequence[FunctionKernel]) -> FunctionKernel:
@@ -281,58 +254,55 @@ def joined(parts: Sequence[FunctionKernel]) -> FunctionKernel:
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #def9dfdc
 @np.errstate(all="ignore")
-def kernel(
-    analysis: Analysis, quantity: Quantity, members: Indices, depth: float, enough: int = 2
-) -> FunctionKernel:
-    """Return the kernels of these members of `quantity`, stored down to `depth`."""
+def kernel(analysis: Analysis, quantities: ArrayLike, depth: float) -> FunctionKernel:
+    """Return the kernels of some `quantities`, stored down to `depth`."""
+    distinct, rows = np.unique(quantities, return_inverse=True)
     if analysis.alike:
-        return replace(analysis.common, rows=0 * members)
-    distinct, rows = np.unique(members, return_inverse=True)
-    batch = joined([kernel_of(analysis.stored(quantity, i, depth)) for i in distinct.tolist()])
-    rates = exponents(analysis, quantity, distinct, enough)
+        return replace(analysis.common, rows=0 * rows)
+    enough, parts = 2 if depth == CENTRAL else 7, []
+    for each in distinct.tolist():
+        parts.append(kernel_of(analysis.stored(each, depth), exponents(analysis, each, enough)))
+    batch = replace(joined(parts), rows=rows)
     if depth == CENTRAL:
-        return replace(batch, rows=rows, rates=rates)
+        return batch
     places, widths = batch.places.repeat(3, axis=0), np.kron(batch.widths, THREE_WIDTHS)
-    return FunctionKernel(batch.log_f, rows, rates, places, widths, depth=analysis.known_depth)
+    return FunctionKernel(batch.log_f, rows, batch.rates, places, widths, analysis.known_depth)
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #6e3e03fc
-def covers(analysis: Analysis, quantity: Quantity, i: int, order: float, depth: float) -> bool:
-    """Tell whether the density that is stored to `depth` gives this moment of member `i`."""
-    stored = analysis.stored(quantity, i, depth)
-    log_value = from_logit(stored.points).log_p if analysis.measure == RISK else stored.points
-    return moments.reaches_far_enough(stored, order * log_value, analysis.fall)
+def covers(analysis: Analysis, quantity: Quantity, order: float, depth: float, risk: bool) -> bool:
+    """Tell whether the density that is stored to `depth` gives this moment."""
+    stored = analysis.stored(quantity, depth)
+    log_value = from_logit(stored.points).log_p if risk else stored.points
+    product = stored.values + order * log_value
+    return bool(product[[0, -1]].max() < product.max() - analysis.fall)
 
 
-def plain_evaluator(analysis: Analysis, kernel: Kernel) -> RiskEvaluator:
-    """Return the usual evaluator of `kernel`, as a risk or as a ratio."""
-    return RiskEvaluator(Density(kernel)) if analysis.measure == RISK else LogRatioEvaluator(kernel)
+def plain_evaluator(kernel: Kernel, risk: bool) -> RiskEvaluator:
+    """Return the usual evaluator of `kernel`, as a `risk` or else as a ratio or odds."""
+    return RiskEvaluator(Density(kernel)) if risk else LogRatioEvaluator(kernel)
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #867ca105
-def one_moment(analysis: Analysis, quantity: Quantity, i: int, order: float) -> float:
-    """Return a moment of member `i` of `quantity`."""
-    side, only = int(order > 0), np.array([i])
-    limit = exponents(analysis, quantity, only, 2)[side, 0]
-    capped = ratio_kernels(analysis.prior, 1).exponents[side, 0] <= abs(order)
-    beyond = abs(order) >= limit and not (analysis.measure == RISK and order > 0)
-    if beyond and not capped:
+def one_moment(analysis: Analysis, quantity: Quantity, order: float, risk: bool) -> float:
+    """Return a moment of `quantity`."""
+    side = int(order > 0)
+    beyond = abs(order) >= exponents(analysis, quantity)[side] and not (risk and order > 0)
+    if beyond and abs(order) < exponents(analysis, "effect")[side]:  # not capped by the prior
         return np.inf
-    has_integral = not beyond and analysis.measure != RISK
-    for depth in [CENTRAL] if has_integral else [CENTRAL, FAR]:
-        if covers(analysis, quantity, i, order, depth):
-            whole = replace(kernel(analysis, quantity, only, depth), rates=np.full((2, 1), np.inf))
-            return float(plain_evaluator(analysis, whole).moment(np.array([order]), 0 * only)[0])
-    if not has_integral:
+    for depth in [CENTRAL, FAR] if beyond or risk else [CENTRAL]:
+        if covers(analysis, quantity, order, depth, risk):
+            whole = plain_evaluator(kernel_of(analysis.stored(quantity, depth)), risk)
+            return float(whole.moment(np.array([order]), np.arange(1))[0])
+    if beyond or risk:
         raise AccuracyError(f"the moment of order {order:g} rests on too far a tail to compute")
-    study, new = i if quantity == "study" else None, quantity == "new_study"
-    return float(np.exp(analysis.log_moment(order, study, new)))
+    return float(np.exp(analysis.log_moment(quantity, order)))
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #750be369
 class PooledEvaluator(Evaluator):
-    """The distributions of some members of a pooled quantity, under random effects."""
+    """The distributions of some pooled quantities, each with a density of its own."""
 
-    def __init__(self, analysis: Analysis, quantity: Quantity, members: Indices) -> None:
-        self.about, self.members = (analysis, quantity), members
-        self.plain = plain_evaluator(analysis, kernel(analysis, quantity, members, CENTRAL))
+    def __init__(self, analysis: Analysis, quantities: Indices, risk: bool) -> None:
+        self.analysis, self.quantities, self.risk = analysis, quantities, risk
+        self.plain = plain_evaluator(kernel(analysis, quantities, CENTRAL), risk)
         self.scale, self.density = self.plain.scale, self.plain.density
 
     def log_tail(self, w: Floats, rows: Indices, upper: Flags) -> tuple[Floats, Floats]:
@@ -348,28 +318,28 @@ class PooledEvaluator(Evaluator):
         return self.plain.draw(rows, rng)
 
     def moment(self, order: Floats, rows: Indices) -> Floats:
-        pairs = zip(self.members[rows].tolist(), order.tolist(), strict=True)
-        return np.array([one_moment(*self.about, *pair) for pair in pairs])
+        pairs = zip(self.quantities[rows].tolist(), order.tolist(), strict=True)
+        return np.array([one_moment(self.analysis, *pair, self.risk) for pair in pairs])
 
     def mean_and_sd(self, rows: Indices) -> Floats:
         found = self.plain.mean_and_sd(rows)
-        for column, i in enumerate(self.members[rows].tolist()):
-            if found[1, column] == np.inf or not covers(*self.about, i, 2, CENTRAL):
-                mean, square = (one_moment(*self.about, i, order) for order in (1.0, 2.0))
+        for column, each in enumerate(self.quantities[rows].tolist()):
+            if found[1, column] == np.inf or not covers(self.analysis, each, 2, CENTRAL, self.risk):
+                mean, square = self.moment(np.array([1.0, 2.0]), rows[[column, column]])
                 found[:, column] = mean, np.sqrt(square - mean**2) if square < np.inf else np.inf
         return found
 
-# %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #ff3a2de8
+# %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #41103490
 @dataclass(frozen=True, eq=False, repr=False)
-class Pooled(Distribution):
-    """The posterior of the typical effect, of a new study's, or of each study's."""
+class Answer(Distribution):
+    """The posterior of one quantity of an analysis, or of the effects of some of its studies."""
 
     analysis: Analysis
-    quantity: Quantity
-    positions: Indices | None = None  # of the studies, if only some of them are meant
+    quantity: Quantity | Indices
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "measure", self.analysis.measure)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.shape(self.quantity)
 
     @property
     def _decimals(self) -> int:
@@ -380,29 +350,41 @@ class Pooled(Distribution):
     ) -> Summary:
         """Return the usual summary; that of a meta-regression prints only its accurate digits."""
         found = super().summary(level, threshold, digits=digits)
+        errors = {i: self._errors(found.level, i) for i in members_shown(self.shape, 20).tolist()}
+        return replace(found, errors=errors) if self.analysis.method.moderators else found
+
+    def _glance(self) -> Glance:
+        errors = [own for i in members_shown(self.shape) if (own := self._errors(0.95, i))]
+        return super()._glance()._replace(errors=errors)
+
+    @np.errstate(all="ignore")
+    def _errors(self, level: float, member: int = 0) -> list[float]:
         if not self.analysis.method.moderators:
-            return found
-        heights = np.reshape(self.pdf([found.median, found.lower, found.upper]), (3, -1))
-        with np.errstate(divide="ignore"):
-            errors = (10.0**-self._decimals / heights.T).tolist()
-        return replace(
-            found, errors={i: [*own, max(own), max(own)] for i, own in enumerate(errors)}
-        )
+            return []
+        evaluator, rows = self._evaluator(np.array([member])), np.zeros(3, dtype=np.intp)
+        z = special.ndtri([0.5, (1 - level) / 2, (1 + level) / 2])
+        heights = np.exp(evaluator.log_pdf(line_quantiles(evaluator, z, rows), rows))
+        errors = 10.0**-self._decimals / heights
+        return [*errors, errors.max(), errors.max()]
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._positions.shape
+    def _findings(self, evaluator: Evaluator, rows: Indices, members: Indices) -> Coded:
+        quantities = np.ravel(self.quantity)[members].tolist()
+        return Coded([findings_on(self.analysis, q) for q in quantities], np.arange(len(members)))
 
-    @cached_property
-    def _positions(self) -> Indices:
-        every = np.arange(self.analysis.data.shape[1]) if self.quantity == "study" else 0
-        return np.asarray(every if self.positions is None else self.positions)
+# %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #ff3a2de8
+@dataclass(frozen=True, eq=False, repr=False)
+class Pooled(Answer):
+    """The posterior of the typical effect, of a new study's, or of each study's."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "measure", self.analysis.measure)
 
     def __getitem__(self, index: ArrayLike | slice) -> Self:
         """Return the studies at `index`, which counts rows from 0 as for a NumPy array."""
         message = f"index must be positions among {len(self)} studies; got {index!r}"
         with suppress(IndexError):
-            return replace(self, positions=self._positions[cast(slice, index)]).named(self.names)
+            chosen = np.asarray(self.quantity)[cast(slice, index)]
+            return replace(self, quantity=chosen).named(self.names)
         raise IndexError(message)
 
     def __len__(self) -> int:
@@ -418,33 +400,23 @@ class Pooled(Distribution):
     def prior(self) -> Self:
         """The distribution of the same quantity before any study was seen."""
         nothing = self.analysis.of(np.zeros_like(self.analysis.data[:4, :1]))
-        return type(self)(nothing, "effect" if self.quantity == "effect" else "new_study")
+        return type(self)(nothing, self.quantity if isinstance(self.quantity, str) else "new_study")
 
     def _kernel(self, members: Indices) -> Kernel:
-        return kernel(self.analysis, self.quantity, self._positions.flat[members], FAR, enough=7)
+        return kernel(self.analysis, np.ravel(self.quantity)[members], FAR)
 
     def _evaluator(self, members: Indices) -> Evaluator:
+        risk = isinstance(self, RiskDistribution)
         if self.analysis.alike:
-            return plain_evaluator(self.analysis, self._kernel(members))
-        return PooledEvaluator(self.analysis, self.quantity, self._positions.flat[members])
+            return plain_evaluator(self._kernel(members), risk)
+        return PooledEvaluator(self.analysis, np.ravel(self.quantity)[members], risk)
 
     def _about(self) -> Description:
-        study = "each study" if self.quantity == "study" else None
-        if self.positions is not None:
-            numbers = format_values(self._positions.astype(float) + 1)
-            study = f"{'studies' if self.shape else 'study'} {numbers}"
-        new = self.quantity == "new_study"
-        return pooled_summaries.quantity_description(self.analysis.method, study, new)
-
-    def _findings(self, evaluator: Evaluator, rows: Indices, members: Indices) -> Coded:
-        found = [
-            findings_on(self.analysis, self.quantity, i) for i in self._positions.flat[members]
-        ]
-        return Coded(found, np.arange(len(found)))
+        return pooled_summaries.quantity_description(self.analysis.method, self.quantity)
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #c83393a0
 class PooledRatio(Pooled, RatioDistribution):
-    """A pooled ratio."""
+    """A pooled ratio, or the odds of a pooled risk."""
 
     @property
     def _within_pairs(self) -> bool:
@@ -463,42 +435,37 @@ class PooledRisk(Pooled, RiskDistribution):  # type: ignore[misc]
         return self._about()
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #1f1bd86f
-@dataclass(frozen=True, eq=False, repr=False)
-class Heterogeneity(Distribution):
+class Heterogeneity(Answer):
     """The posterior of τ, the standard deviation of the studies' log ratios or logits."""
 
-    analysis: Analysis
-    measure, shape = HETEROGENEITY, ()
-
-    @property
-    def _decimals(self) -> int:
-        return self.analysis.method.decimals
+    measure = HETEROGENEITY
 
     def _evaluator(self, members: Indices) -> Evaluator:
-        own, rates = kernel_of(self.analysis.stored("heterogeneity")), np.array([[1], [np.inf]])
-        return LogRatioEvaluator(replace(own, rows=0 * members, rates=rates))
+        own = kernel_of(self.analysis.stored("heterogeneity"), (1, np.inf))
+        return LogRatioEvaluator(replace(own, rows=0 * members))
 
     def _about(self) -> Description:
         return replace(pooled_summaries.description_of(self.analysis.method), measure=self.measure)
-
-    def _findings(self, evaluator: Evaluator, rows: Indices, members: Indices) -> Coded:
-        return Coded([findings_on(self.analysis, "heterogeneity")])
 
     def _backdrop(self, prior: bool | None) -> dict[str, Distribution]:
         own = self.analysis.heterogeneity if self.measure == HETEROGENEITY else None
         return {"prior": own} if own and prior is not False else {}
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #5889f379
+def typical_variance(analysis: Analysis) -> float | None:
+    """Return the variance with which I² compares that of the true effects, if there is one."""
+    if not analysis.heterogeneity or len(w := analysis.rough_estimates[1] ** -2) < 2:
+        return None
+    return float((len(w) - 1) * w.sum() / (2 * w[1:] @ w.cumsum()[:-1]))
+
+
 class ISquared(Heterogeneity):
     """The posterior of I², the share of the studies' scatter that is due to heterogeneity."""
 
     measure = Measure("I²", LOGIT)
 
     def _evaluator(self, members: Indices) -> Evaluator:
-        tau, shift = (
-            self.analysis.stored("heterogeneity"),
-            np.log(self.analysis.typical_variance or 1),
-        )
+        tau = self.analysis.stored("heterogeneity")
+        shift = np.log(typical_variance(self.analysis) or 1)
         own = Marginal(lambda t: tau.log_f((t + shift) / 2), 2 * tau.points - shift, tau.values)
-        rates = np.array([[0.5], [np.inf]])
-        return RiskEvaluator(Density(replace(kernel_of(own), rows=0 * members, rates=rates)))
+        return RiskEvaluator(Density(replace(kernel_of(own, (0.5, np.inf)), rows=0 * members)))

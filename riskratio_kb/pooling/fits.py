@@ -6,18 +6,20 @@
 from __future__ import annotations
 
 import warnings
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, combinations, compress
 from operator import methodcaller
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.checks import as_level, as_number
+from ..core.checks import Indices, as_level, as_number
 from ..core.measures import RISK
 from ..core.names import Names
 from ..distributions.interface import Distribution, as_thresholds
@@ -26,41 +28,66 @@ from ..io.counts import listing, shown
 from ..io.frames import Mapper, NotComputedWarning, spread
 from ..io.studies import MAX_STUDIES, Rows, subgroup_label
 from ..numerics.quadrature import AccuracyError
-from . import distributions, estimates, regression
+from . import adaptive, distributions, estimates, regression
+from .design_matrices import moderator_named
 from .distributions import Analysis, Heterogeneity, PooledRatio, PooledRisk
-from .moments import log_density_at_zero
+from .models import Quantity
 from .subgroups import Difference, equality_of
 from ..report import pooled_summaries
 from ..report.findings import UNDECIDED, Kind, has
 from ..report.formatting import as_digits
-from ..report.pooled_summaries import Estimate, PooledSummary, SubgroupSummary
+from ..report.pooled_summaries import Estimate, PooledSummary, Study, SubgroupSummary
 from ..report.reports import Report, Reported
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['Results', 'Result', 'Failures', 'log_bayes_factor', 'require_switch', 'require_plottable', 'results_of', 'Slopes',
-           'Fit', 'attempted', 'for_each', 'warn_of', 'compared', 'Subgroups', 'results_in_passing']
+__all__ = ['Task', 'Failures', 'log_bayes_factor', 'summary_of', 'with_studies', 'require_switch', 'require_plottable',
+           'MetaAnalysis', 'Slopes', 'Fit', 'attempted', 'for_each', 'in_full', 'compared', 'Subgroups']
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #996f3c18
 @np.errstate(all="ignore")
-def log_bayes_factor(fit: Fit) -> float:
+def log_bayes_factor(analysis: Analysis) -> float:
     """Return the log of the prior density at a ratio of 1 over the posterior one."""
-    if (analysis := fit._plain("bayes_factor")).measure == RISK:
+    if analysis.measure == RISK:
         raise ValueError(
             "a Bayes factor tests a ratio of 1, and a proportion has no such value of no effect; "
             "for the chance that it is above a given risk, use effect.sf(risk)"
         )
     if analysis.heterogeneity is None:
-        return float(analysis.prior.logpdf(1) - fit.effect.logpdf(1))
-    total = distributions.central_posterior(analysis.model).log_total
-    return float(analysis.prior.logpdf(1) - log_density_at_zero(analysis.model) + total)
+        return float(analysis.prior.logpdf(1) - PooledRatio(analysis, "effect").logpdf(1))
+    model = analysis.model
+    at_zero = adaptive.along_tau(model, lambda tau: adaptive.log_joint(model, 0 * tau, tau), 25)
+    total = distributions.central_posterior(model).log_total
+    return float(analysis.prior.logpdf(1) - adaptive.log_area(at_zero) + total)
+
+# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #93ba15a6
+def summary_of(fit: Fit, level: float, threshold: ArrayLike | None, digits: int) -> PooledSummary:
+    """Return the summary of `fit`."""
+    (found,) = estimates.summaries_of([fit.analysis], level, threshold, fit.names)
+    labels = tuple(compress(fit.rows.labels.cells, fit.analysis.reported))
+    analyses = [each.analysis for each in fit.slopes.values()]
+    each = (
+        estimates.estimates_of([(a, "effect") for a in analyses], level, None) if analyses else []
+    )
+    slopes = dict(zip(fit.slopes, each, strict=True))
+    return replace(found, approximated=labels, digits=digits, slopes=slopes)
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #a4adce3b
-Results = tuple[PooledSummary, pooled_summaries.StudyResults]
+def with_studies(fit: Fit, summary: PooledSummary, shrunken: bool = True) -> PooledSummary:
+    """Return the `summary` of `fit`, with the results of each study added."""
+    analysis, count = fit.analysis, summary.method.count
+    pulled: Sequence[Estimate | None] = [None] * count
+    if shrunken and analysis.heterogeneity:
+        wanted = [(analysis, i) for i in range(count)]
+        pulled = estimates.estimates_of(wanted, summary.level, summary.threshold, fit.names)
+    counts = np.where(analysis.reported, np.nan, analysis.data[:4]).T
+    data = fit.rows.labels.cells, counts, analysis.reported, analysis.studies.informative
+    results = estimates.weights_of(analysis), estimates.alone(analysis, summary), pulled
+    return replace(summary, studies=[*map(Study, *data, *results)])
 
-
+# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #356f8dbc
 def require_switch(name: str, value: object) -> None:
     """Raise a `TypeError` unless `value` is True or False."""
     if not isinstance(value, bool | np.bool_):
@@ -74,20 +101,49 @@ def require_plottable(count: int) -> None:
     if count > MAX_PLOTTED:
         raise ValueError(f"this plot needs 1 to {MAX_PLOTTED} rows; got {count:,}")
 
+# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #419c7bd9
+class MetaAnalysis(Reported):
+    """A result of `pool`."""
 
-def results_of(
-    fit: Fit, level: float, threshold: ArrayLike | None, shrunken: bool = True
-) -> Results:
-    """Return the summary of `fit`, and the results of each of its studies."""
-    require_switch("shrunken", shrunken)
-    analysis, summary, each = fit.analysis, fit.summary(level, threshold), []
-    if shrunken and analysis.heterogeneity:
-        wanted = [estimates.wanted_of(analysis, "study", i) for i in range(len(fit.rows.index))]
-        each = estimates.estimates_of(wanted, summary.level, threshold, fit.names)
-    counts = np.where(analysis.reported, np.nan, analysis.data[:4]).T
-    flags = analysis.reported, np.asarray(analysis.studies.exponents.any(axis=0))
-    own = estimates.weights_of(analysis), estimates.alone(analysis, summary)
-    return summary, pooled_summaries.StudyResults(fit.rows.labels, counts, *flags, *own, each)
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        level: float = 0.95,
+        limits: tuple[float, float] | None = None,
+        shrunken: bool = True,
+        digits: int = 2,
+    ) -> Axes:
+        """Draw the forest plot of up to 300 studies, with the pooled effect and the prediction.
+
+        Subgroups get these each, and below them comes the `overall` fit if there is one.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The text stands outside it, so use a constrained layout.
+        level : float
+            The probability that each equal-tailed interval holds.
+        limits : pair of float, optional
+            The ends of the axis. An interval that goes beyond one ends in an arrow.
+        shrunken : bool
+            Whether, under random effects, each study's shrunken estimate is shown beside its own.
+        digits : int
+            The decimal places of the estimates. Small or precise pooled results get more.
+
+        Examples
+        --------
+        >>> rk.pool(rk.datasets.load("bcg")).plot(shrunken=False).get_xlabel()
+        'Risk ratio, exposed over control'
+        """
+        from riskratio_kb.report.pooled_plots import draw_forest
+
+        require_switch("shrunken", shrunken)
+        return draw_forest(ax, *self._plotted(level, shrunken), limits, as_digits(digits))
+
+    @abstractmethod
+    def _plotted(self, level: float, shrunken: bool) -> tuple[PooledSummary | SubgroupSummary, str]:
+        """Return the summary with all its studies, and the heading of their labels."""
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #8ecadb89
 class Slopes(dict[Hashable, regression.Slope]):
@@ -99,7 +155,7 @@ class Slopes(dict[Hashable, regression.Slope]):
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #29228217
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Reported):
+class Fit(MetaAnalysis):
     """Some studies, pooled by `pool`. It shows itself as its summary.
 
     Attributes
@@ -143,15 +199,18 @@ class Fit(Reported):
 
     @cached_property
     def studies(self) -> PooledRatio | PooledRisk:
-        return self._pooled("study")
+        return self._pooled(np.arange(self.analysis.method.count))
 
     @cached_property
     def heterogeneity(self) -> Heterogeneity | None:
-        return Heterogeneity(self.analysis) if self.analysis.heterogeneity else None
+        return (
+            Heterogeneity(self.analysis, "heterogeneity") if self.analysis.heterogeneity else None
+        )
 
     @cached_property
     def i_squared(self) -> Heterogeneity | None:
-        return distributions.ISquared(self.analysis) if self.analysis.typical_variance else None
+        share = distributions.ISquared(self.analysis, "heterogeneity")
+        return share if distributions.typical_variance(self.analysis) else None
 
     @cached_property
     def slopes(self) -> dict[Hashable, regression.Slope]:
@@ -217,13 +276,7 @@ class Fit(Reported):
         >>> print(f"{rk.pool(rk.datasets.load('bcg')).summary(threshold=0.5).effect.p_below:.3f}")
         0.552
         """
-        level, digits = as_level("level", level), as_digits(digits)
-        (found,) = estimates.summaries_of([self.analysis], level, threshold, self.names)
-        labels = tuple(compress(self.rows.labels.cells, self.analysis.reported))
-        wanted = [estimates.wanted_of(each.analysis, "effect") for each in self.slopes.values()]
-        each = estimates.estimates_of(wanted, level, None, self.names) if wanted else []
-        slopes = dict(zip(self.slopes, each, strict=True))
-        return replace(found, approximated=labels, digits=digits, slopes=slopes)
+        return summary_of(self, as_level("level", level), threshold, as_digits(digits))
 
     def table(self, level: float = 0.95, threshold: ArrayLike | None = None) -> pd.DataFrame:
         """Return every result as a row of a frame, for `write_table`.
@@ -246,7 +299,7 @@ class Fit(Reported):
         >>> table.tail(3).set_index("quantity")["median"].round(2).to_dict()
         {'pooled': 0.49, 'new study': 0.49, 'heterogeneity': 0.56}
         """
-        rows = pooled_tables.rows_of(*results_of(self, level, threshold))
+        rows = pooled_tables.rows_of(with_studies(self, self.summary(level, threshold)))
         return pooled_tables.frame_of(rows, self.analysis.measure)
 
     def leave_one_out(self, level: float = 0.95, threshold: float | None = None) -> pd.DataFrame:
@@ -293,43 +346,9 @@ class Fit(Reported):
         44
         """
         require_switch("log", log)
+        logarithm = log_bayes_factor(self._plain("bayes_factor"))
         with np.errstate(over="ignore"):
-            return log_bayes_factor(self) if log else float(np.exp(log_bayes_factor(self)))
-
-    def plot(
-        self,
-        ax: Axes | None = None,
-        *,
-        level: float = 0.95,
-        limits: tuple[float, float] | None = None,
-        shrunken: bool = True,
-        digits: int = 2,
-    ) -> Axes:
-        """Draw the forest plot of up to 300 studies, with the pooled effect and the prediction.
-
-        Parameters
-        ----------
-        ax : matplotlib.axes.Axes, optional
-            Where to draw. The text stands outside it, so use a constrained layout.
-        level : float
-            The probability that each equal-tailed interval holds.
-        limits : pair of float, optional
-            The ends of the axis. An interval that goes beyond one ends in an arrow.
-        shrunken : bool
-            Whether, under random effects, each study's shrunken estimate is shown beside its own.
-        digits : int
-            The decimal places of the estimates. Small or precise pooled results get more.
-
-        Examples
-        --------
-        >>> rk.pool(rk.datasets.load("bcg")).plot(shrunken=False).get_xlabel()
-        'Risk ratio, exposed over control'
-        """
-        from riskratio_kb.report.pooled_plots import draw_forest
-
-        require_plottable(len(self.rows.index))
-        section = "", *results_of(self, level, None, shrunken)
-        return draw_forest(ax, [section], limits, as_digits(digits))
+            return logarithm if log else float(np.exp(logarithm))
 
     def plot_heterogeneity(self, ax: Axes | None = None) -> Axes:
         """Draw how the typical effect and each study's move with τ, above the posterior of τ.
@@ -353,10 +372,8 @@ class Fit(Reported):
         require_plottable(len(self.rows.index))
         tau = self.heterogeneity.ppf(0.995) * np.linspace(0, 1, 36) ** 1.7
         means = estimates.conditional_means(self._plain("plot_heterogeneity").model, tau)
-        typical, each = map(self.analysis.measure.scale.from_line, means)
-        fine, labels = np.linspace(0, tau[-1], 200), self.rows.labels.cells
-        densities = np.array([fine, self.heterogeneity.pdf(fine), prior.pdf(fine)])
-        return draw_against_tau(ax, self.summary(), labels, (tau, typical, each), densities)
+        densities = self.heterogeneity, prior
+        return draw_against_tau(ax, self.summary(), self.rows.labels.cells, tau, means, densities)
 
     def plot_funnel(self, ax: Axes | None = None) -> Axes:
         """Draw each study's estimate against its standard error, with contours of significance.
@@ -376,10 +393,9 @@ class Fit(Reported):
         """
         from riskratio_kb.report.pooled_plots import draw_funnel
 
-        places, errors = self.analysis.rough_estimates
-        if not len(places):
+        if not self.analysis.studies.informative.any():
             raise ValueError("no study says anything about its effect, so there is no funnel")
-        return draw_funnel(ax, self.summary(), places, errors)
+        return draw_funnel(ax, self.summary(), *self.analysis.rough_estimates)
 
     def plot_moderator(
         self, name: Hashable, ax: Axes | None = None, *, level: float = 0.95
@@ -401,16 +417,16 @@ class Fit(Reported):
         >>> fit.plot_moderator("latitude").get_xlabel()
         'latitude'
         """
-        from riskratio_kb.report.bubble_plots import draw_bubbles
+        from riskratio_kb.report.pooled_plots import draw_bubbles
 
         analysis, level = self._regression, as_level("level", level)
-        _, x, categories = regression.moderator_named(analysis.moderators, name)
+        _, x, categories = moderator_named(analysis.moderators, name)
         places = np.linspace(x.min(), x.max(), len(categories) or 21)
         there = [regression.moved(analysis, {name: z}) for z in categories or places]
         fits = [*estimates.summaries_of(there, level, None, self.names)]
-        used, own = analysis.studies.exponents.any(axis=0), analysis.rough_estimates[0]
-        studies = analysis.measure.scale.from_line(own), estimates.weights_of(analysis)[used]
-        return draw_bubbles(ax, (name, x[used], categories), studies, places, fits)
+        bubbles = np.array([x, analysis.studies.places, estimates.weights_of(analysis)])
+        used = analysis.studies.informative
+        return draw_bubbles(ax, name, categories, bubbles[:, used], places, fits)
 
     @property
     def _regression(self) -> regression.Regression:
@@ -420,26 +436,28 @@ class Fit(Reported):
 
     def _plain(self, what: str) -> Analysis:
         if self.analysis.method.moderators:
-            raise ValueError(
-                f"{what} is for a fit without moderators; pool the studies without them"
-            )
+            raise ValueError(f"{what} is for a fit without moderators; pool without them")
         return self.analysis
 
-    def _pooled(self, quantity: distributions.Quantity) -> PooledRatio | PooledRisk:
+    def _pooled(self, quantity: Quantity | Indices) -> PooledRatio | PooledRisk:
         kind = PooledRisk if self.analysis.measure == RISK else PooledRatio
         return kind(self.analysis, quantity).named(self.names)
+
+    def _plotted(self, level: float, shrunken: bool) -> tuple[PooledSummary, str]:
+        require_plottable(len(self.rows.index))
+        return with_studies(self, self.summary(level), shrunken), self.rows.labels.heading
 
     def _report(self) -> Report:
         return self.summary()._report()
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #d5c10491
-Result = TypeVar("Result")
+Task = Callable[[Fit], PooledSummary]
 Failures = dict[Hashable, str]
 
 
-def attempted(task: Callable[[Fit], Result], fits: Sequence[Fit]) -> list[Result | str]:
+def attempted(task: Task, fits: Sequence[Fit]) -> list[PooledSummary | str]:
     """Do `task` on each of `fits`, giving the reason wherever it fails."""
-    results: list[Result | str] = []
+    results: list[PooledSummary | str] = []
     for fit in fits:
         try:
             results.append(task(fit))
@@ -449,27 +467,30 @@ def attempted(task: Callable[[Fit], Result], fits: Sequence[Fit]) -> list[Result
 
 
 def for_each(
-    groups: Subgroups, task: Callable[[Fit], Result], workers: int | Mapper, progress: bool
-) -> tuple[dict[Hashable, Result], Failures]:
+    groups: Subgroups, task: Task, workers: int | Mapper, progress: bool
+) -> tuple[dict[Hashable, PooledSummary], Failures]:
     """Return the result of `task` for each subgroup, and the reasons of those that have none."""
     fits, size = [*groups.values()], min(1 + len(groups) // 64, 16)
     blocks = [fits[start : start + size] for start in range(0, len(fits), size)]
     done = spread(partial(attempted, task), blocks, workers, progress, " subgroups")
     results = dict(zip(groups, chain.from_iterable(done), strict=True))
     failed = {key: why for key, why in results.items() if isinstance(why, str)}
-    if failed and len(failed) == len(results):
+    if len(failed) == len(results):
         key, why = next(iter(failed.items()))
         raise AccuracyError(f"in the subgroup {shown(key)} of {shown(groups.by)}: {why}")
-    return {k: r for k, r in results.items() if not isinstance(r, str)}, groups.failures | failed
-
-
-def warn_of(groups: Subgroups, failures: Failures, known: Failures) -> None:
-    """Warn once of the `failures`, unless they are all `known` already."""
-    if new := [key for key in failures if key not in known]:
+    failures = groups.failures | failed
+    if new := [*(failed if groups._usual else failures)]:
         count, verb = len(groups.fits | failures), "was" if len(failures) == 1 else "were"
         message = f"{len(failures):,} of {count:,} subgroups of {shown(groups.by)} {verb} not "
         message += f"computed: {listing(failures, 5)}. In {shown(new[0])}, {failures[new[0]]}."
         warnings.warn(message, NotComputedWarning, stacklevel=3)
+    return {key: own for key, own in results.items() if not isinstance(own, str)}, failures
+
+# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #d6c95a3e
+def in_full(level: float, threshold: ArrayLike | None, fit: Fit) -> PooledSummary:
+    """Return the summary of `fit` with its studies, without keeping their densities."""
+    fit = replace(fit, analysis=replace(fit.analysis))
+    return with_studies(fit, fit.summary(level, threshold))
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #f43f3007
 def compared(
@@ -493,7 +514,7 @@ def compared(
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #a522663c
 @dataclass(frozen=True, eq=False, repr=False)
-class Subgroups(Reported, Mapping[Hashable, Fit]):
+class Subgroups(MetaAnalysis, Mapping[Hashable, Fit]):
     """A mapping from each subgroup to its fit, from `pool` with `by`.
 
     Attributes
@@ -554,7 +575,8 @@ class Subgroups(Reported, Mapping[Hashable, Fit]):
                 'with repeated="separate"'
             )
         labels = subgroup_label(self.by, first), subgroup_label(self.by, second)
-        return Difference(labels, self[first].analysis, self[second].analysis)
+        contrast = pooled_summaries.Contrast(pooled_summaries.Between.SUBGROUPS, self.by, labels)
+        return Difference(contrast, (self[first].analysis, self[second].analysis))
 
     def summary(
         self,
@@ -565,14 +587,14 @@ class Subgroups(Reported, Mapping[Hashable, Fit]):
         workers: int | Mapper = 1,
         progress: bool = True,
     ) -> SubgroupSummary:
-        """Return each subgroup's results, and whether the subgroups differ.
+        """Return each subgroup's results, the `overall` ones, and whether the subgroups differ.
 
         Parameters
         ----------
         level, threshold, digits
             The probability of the intervals, the values to compare with and the digits to print.
         workers, progress
-            As for `pool`. The usual level and threshold need no further work.
+            As for `pool`. At the usual level and threshold, the subgroups need no further work.
 
         Examples
         --------
@@ -580,17 +602,16 @@ class Subgroups(Reported, Mapping[Hashable, Fit]):
         >>> print(f"{rk.pool(bcg, by='tropical').summary().subgroups[True].effect.median:.2f}")
         0.71
         """
-        level, digits, each, failures = (
-            as_level("level", level),
-            as_digits(digits),
-            self._usual,
-            self.failures,
-        )
+        level, digits = as_level("level", level), as_digits(digits)
+        each, failures = self._usual, self.failures
         if level != 0.95 or threshold is not None:
             task = methodcaller("summary", level, threshold)
             each, failures = for_each(self, task, workers, progress)
-            warn_of(self, failures, self.failures)
-        return compared(self, {k: replace(own, digits=digits) for k, own in each.items()}, failures)
+        found = compared(self, {k: replace(s, digits=digits) for k, s in each.items()}, failures)
+        if isinstance(self._whole, Rows) and len(each) > 1:
+            with suppress(AccuracyError):
+                return replace(found, overall=self.overall.summary(level, threshold, digits=digits))
+        return found
 
     def table(
         self,
@@ -615,46 +636,14 @@ class Subgroups(Reported, Mapping[Hashable, Fit]):
         >>> rk.pool(bcg, by="zone", heterogeneity=0).table()["subgroup"].iloc[-1]
         'north over south'
         """
-        task = partial(results_in_passing, level, threshold)
-        each, failures = for_each(self, task, workers, progress)
-        warn_of(self, failures, self.failures)
-        summary = compared(self, {key: own for key, (own, _) in each.items()}, failures)
-        return pooled_tables.frame_of_subgroups(summary, [studies for _, studies in each.values()])
+        each, failures = for_each(self, partial(in_full, level, threshold), workers, progress)
+        return pooled_tables.frame_of_subgroups(compared(self, each, failures))
 
-    def plot(
-        self,
-        ax: Axes | None = None,
-        *,
-        level: float = 0.95,
-        limits: tuple[float, float] | None = None,
-        shrunken: bool = True,
-        digits: int = 2,
-    ) -> Axes:
-        """Draw the forest plot of each subgroup, and below them the `overall` fit if there is one.
-
-        Parameters
-        ----------
-        ax, level, limits, shrunken, digits
-            As for the plot of one fit.
-
-        Examples
-        --------
-        >>> bcg = rk.datasets.load("bcg").eval("tropical = latitude < 30")
-        >>> len(rk.pool(bcg, by="tropical", heterogeneity=0).plot().patches)
-        3
-        """
-        from riskratio_kb.report.pooled_plots import draw_forest
-
+    def _plotted(self, level: float, shrunken: bool) -> tuple[SubgroupSummary, str]:
         require_plottable(sum(len(fit.rows.index) + 2 for fit in self.values()))
-        found, digits = self.summary(level), as_digits(digits)
-        parts = [
-            (found.labels[k], *results_of(self[k], level, None, shrunken)) for k in found.subgroups
-        ]
-        overall = (
-            self.overall.summary(level) if isinstance(self._whole, Rows) and parts[1:] else None
-        )
-        remarks = pooled_summaries.comparisons_of(found, digits) + found.asides
-        return draw_forest(ax, parts, limits, digits, overall, remarks)
+        found = self.summary(level)
+        each = {key: with_studies(self[key], own, shrunken) for key, own in found.subgroups.items()}
+        return replace(found, subgroups=each), self[next(iter(each))].rows.labels.heading
 
     def _overlap(self, first: Hashable, second: Hashable) -> bool:
         return any({first, second} <= keys for keys in self.overlaps)
@@ -674,8 +663,3 @@ class Subgroups(Reported, Mapping[Hashable, Fit]):
 
     def __len__(self) -> int:
         return len(self.fits)
-
-
-def results_in_passing(level: float, threshold: ArrayLike | None, fit: Fit) -> Results:
-    """Return the results of a copy of `fit`, so that the densities of its studies are not kept."""
-    return results_of(replace(fit, analysis=replace(fit.analysis)), level, threshold)

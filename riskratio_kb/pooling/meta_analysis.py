@@ -26,10 +26,10 @@ from ..io.frames import Mapper
 from ..io.layouts import interval_fault
 from ..io.moderators import check_subgroups, moderator_of
 from .distributions import Analysis
-from .fits import Fit, Subgroups, for_each, warn_of
+from .fits import Fit, Subgroups, for_each
 from .likelihoods import ReportedRatio
 from .regression import regression_of
-from .small_strata import study_likelihoods
+from .small_strata import scaling_of
 from ..priors.effects import LogNormal, as_ratio_prior, is_on_ratio
 from ..priors.heterogeneity import HalfNormal
 
@@ -82,10 +82,8 @@ def heterogeneity_prior(given: object, measure: Measure) -> HalfNormal | None:
         f"effect; got {given!r}"
     )
 
-
-def moderator_names(
-    given: Sequence[Hashable] | None, prior: object, by: Hashable
-) -> list[Hashable]:
+# %% ../../nbs/appendix/f_pooling/08_pool.ipynb #4f6d6983
+def moderator_names(given: object, prior: object, by: Hashable) -> list[Hashable]:
     """Return the moderators' names, if they go with the slopes' `prior` and with `by`."""
     if not (given is None or isinstance(given, str | list | tuple | pd.Index)):
         raise TypeError(f"moderators must be a list of column names; got {brief(given)}")
@@ -211,7 +209,7 @@ def pool(  # type: ignore[misc]
     found = studies.read_studies(frame, columns, label, by, allow_sums, repeated, tau is None)
     named, fits = moderator_names(moderators, slope_prior, by), {}
     for key, rows in found.groups.items():
-        analysis = Analysis(kind, rows.tables.T, study_likelihoods(kind, rows.tables.T), prior, tau)
+        analysis = Analysis(kind, rows.tables.T, scaling_of(kind, rows.tables.T), prior, tau)
         if own := tuple(moderator_of(frame, name, found) for name in named):
             analysis = regression_of(analysis, own, slope_prior)
         fits[key] = Fit(analysis, rows, words)
@@ -220,7 +218,6 @@ def pool(  # type: ignore[misc]
     check_subgroups(by, found)
     groups = Subgroups(by, fits, found.overlaps, found.failures, found.whole)
     usual, failures = for_each(groups, Fit.summary, workers, progress)
-    warn_of(groups, failures, {})
     return replace(groups, fits={k: fits[k] for k in usual}, failures=failures, _usual=usual)
 
 # %% ../../nbs/appendix/f_pooling/08_pool.ipynb #dad65cae

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['informative', 'overall_risks', 'size_class', 'added_subjects', 'Scaling', 'powers', 'shared_factor', 'bias_in_sds',
-           'rounded', 'scaling_of', 'likelihoods_under', 'study_likelihoods']
+           'rounded', 'scaling_of', 'study_likelihoods']
 
 # %% ../../nbs/07_pooling/32_small_strata.ipynb #5db5dcc2
 from typing import NamedTuple
@@ -14,8 +14,7 @@ from scipy import special
 
 from ..core.checks import Flags, Floats, Indices
 from ..core.measures import RISK, RISK_RATIO, Measure
-from . import likelihoods
-from .likelihoods import StudyLikelihoods
+from .likelihoods import Likelihoods, gathered, rate_likelihoods
 from ..posteriors.effects import LIKELIHOODS
 from ..posteriors.rates import ShareLikelihood
 
@@ -92,11 +91,7 @@ def rounded(risks: Floats) -> Floats:
 
 
 def scaling_of(measure: Measure, counts: Floats) -> Scaling | None:
-    """Return the scaling of these studies, or None if each keeps the likelihood it has alone.
-
-    A study's likelihood depends on the other studies only through this hashable value. So where
-    leaving a study out does not change it, the likelihoods of the rest are exactly what they were.
-    """
+    """Return the scaling of these studies, or None if each keeps the likelihood it has alone."""
     counts = counts[:4]
     if measure != RISK_RATIO or (used := counts[:, informative(counts)]).shape[1] < 2:
         return None
@@ -109,26 +104,16 @@ def scaling_of(measure: Measure, counts: Floats) -> Scaling | None:
     return scaling._replace(factor=1.02 ** round(np.log(shared_factor(used, scaling)) / 0.02))
 
 # %% ../../nbs/07_pooling/32_small_strata.ipynb #a1000006
-def likelihoods_under(
-    measure: Measure, counts: Floats, scaling: Scaling | None
-) -> StudyLikelihoods:
-    """Return the likelihoods of the studies in the columns of `counts`, under a given scaling."""
+def study_likelihoods(measure: Measure, data: Floats, scaling: Scaling | None) -> Likelihoods:
+    """Return the likelihoods of the studies in the columns of `data`, under a given scaling."""
+    counts, reported = data[:4], data[4:]
+    powers_of_cases, offset = np.zeros((2, data.shape[1]))
     if measure == RISK:
         cases, total = counts
-        return ShareLikelihood(counts, np.array([cases, total - cases]), np.zeros_like(total))
-    if len(counts) > 4:
-        counted = likelihoods_under(measure, counts[:4], scaling)
-        return likelihoods.WithReported(counted, likelihoods.reported_likelihoods(counts[4:]))
-    if measure not in LIKELIHOODS:
-        return likelihoods.rate_likelihoods(counts)
+        return gathered(ShareLikelihood(counts, np.array([cases, total - cases]), offset), reported)
     if scaling is None:
-        return LIKELIHOODS[measure](counts)
-    used, (c, offset) = informative(counts), np.zeros((2, counts.shape[1]))
-    c[used] = np.maximum(powers(counts[:, used], scaling), 1)
+        return gathered(LIKELIHOODS.get(measure, rate_likelihoods)(counts), reported)
+    used = informative(counts)
+    powers_of_cases[used] = np.maximum(powers(counts[:, used], scaling), 1)
     offset[used] = np.log(counts[1, used] / counts[3, used])
-    return ShareLikelihood(counts, c * counts[::2], offset)
-
-
-def study_likelihoods(measure: Measure, counts: Floats) -> StudyLikelihoods:
-    """Return the likelihoods with which to pool the studies in the columns of `counts`."""
-    return likelihoods_under(measure, counts, scaling_of(measure, counts))
+    return gathered(ShareLikelihood(counts, powers_of_cases * counts[::2], offset), reported)
