@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
-from ..numerics.arrays import Flags, Floats, Indices, blocks
+from ..numerics.arrays import Flags, Floats, Indices, in_parts
 from .characteristic_functions import stirling_remainder
 from .curves import log_one_minus_d
 
@@ -141,8 +141,7 @@ class BetaTails:
         """Return the logs of the tail below `w`, or above where `upper`, and its slope, or NaN."""
         found, todo = np.full((2, len(w)), np.nan), self.suitable[rows]
         for size in SIZES:
-            points = (todo & (self.small[rows] | (size > SIZES[0]))).nonzero()[0]
-            for i in (points[block] for block in blocks(len(points), 2**14 // size)):
+            for i in in_parts(todo & (self.small[rows] | (size > SIZES[0])), 2**14 // size):
                 lower = (w[i] >= 0).astype(np.intp)  # which arm has the low risk
                 low, high = self.arms[:, lower, rows[i]], self.arms[:, 1 - lower, rows[i]]
                 both = stretches(low, high, np.abs(w[i]), self.is_ratio)

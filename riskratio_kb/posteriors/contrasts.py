@@ -22,7 +22,7 @@ from ..distributions.mixture_kernels import has_mixture
 from ..distributions.moments import LogMoments, log_moment
 from ..distributions.transforms import Transform, TransformedEvaluator
 from ..numerics import quadrature
-from ..numerics.arrays import blocks
+from ..numerics.arrays import in_parts
 from ..numerics.quadrature import CUMULATIVE, WEIGHTS, Panels, partial_sums
 from . import characteristic_functions, curves
 from .beta_tails import BetaTails
@@ -382,8 +382,7 @@ def double_sums(arms: Kernel, pairs: Indices, curve: Curve, log_a_over_b: Floats
     at_peak = curve.link(centre)
     result[0] = np.subtract(*at_peak[pairs])
     for u in RULES if len(peaks) == 1 else ():
-        todo = np.isnan(result[1]).nonzero()[0]
-        for part in (todo[block] for block in blocks(len(todo), 2**16 // len(u) ** 2)):
+        for part in in_parts(np.isnan(result[1]), 2**16 // len(u) ** 2):
             rows = pairs[:, part].ravel()
             risk = from_logit(peaks[0, rows] + 4 * widths[0, rows] * np.sinh(u)[:, None])
             logs = log_kernel(risk, rows) + np.log(np.cosh(u))[:, None]
