@@ -281,9 +281,12 @@ def test_an_effective_sample_size_that_does_not_exist_is_refused():
 def test_an_approximation_states_its_true_error(cases):
     target = pooled(cases, [107, 44, 51, 39]).new_study
     fit, grid = rk.Mixture.approximate(target), special.expit(np.linspace(-20, 20, 20_001))
-    each = [stats.beta.cdf(grid, beta.alpha, beta.beta) for beta in fit.components]
-    assert_allclose(fit.largest_error, abs(fit.weights @ each - target.cdf(grid)).max(), rtol=1e-3)
-    assert fit.largest_error < 0.01 and f"{fit.largest_error:.2g}" in repr(fit)
+    below = fit.weights @ [stats.beta.cdf(grid, beta.alpha, beta.beta) for beta in fit.components]
+    # Where both tails are under 1e-4 so is the error, and the largest error lies elsewhere.
+    low, high = target.ppf([1e-4, 1 - 1e-4])
+    inside = ((grid > low) | (below > 1e-4)) & ((grid < high) | (below < 1 - 1e-4))
+    assert_allclose(fit.largest_error, abs(below[inside] - target.cdf(grid[inside])).max(), 1e-3)
+    assert 1e-4 < fit.largest_error < 0.01 and f"{fit.largest_error:.2g}" in repr(fit)
     assert fit == rk.Mixture.approximate(target)
     assert copy.deepcopy(fit).largest_error == fit.largest_error
 
