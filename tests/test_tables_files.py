@@ -22,7 +22,6 @@ from openpyxl.chart import BarChart
 
 from riskratio_kb import read_table
 from riskratio_kb.io import reading
-from riskratio_kb.io import text as splitting
 from riskratio_kb.io.counts import MAX_ROWS, count_columns, read_count, tables_in
 from riskratio_kb.io.writing import check_writable, write_csv, write_table
 
@@ -603,7 +602,7 @@ def test_the_quick_check_of_quoted_rows_agrees_with_the_csv_module(ending):
     for length in range(8):
         for letters in itertools.product(["a", ",", '"', ending], repeat=length):
             body = "".join(letters)
-            if splitting._cuts(f"\n{body}\n".encode(), 2, ",") is not None:
+            if reading._cuts(f"\n{body}\n".encode(), 2, ",") is not None:
                 rows = csv.reader(io.StringIO(body, newline=""), strict=True)
                 assert {len(row) for row in rows} == {2}, body
                 passed += '"' in body

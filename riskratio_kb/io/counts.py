@@ -68,7 +68,7 @@ def read_count(cell: object, thousands: str | None = None) -> int:
     """Return the count in a cell, or raise a `ValueError` that says what the cell is instead."""
     if isinstance(cell, str) and len(cell) <= 10 and cell.isdecimal():
         return int(cell)
-    number, *others = _readings(cell, thousands) or [Decimal(-1)]
+    number, *others = _readings(cell, thousands) or [Decimal(-1)]  # no reading is no count
     if others:
         fault = "is ambiguous: give the thousands separator, or remove it"
     elif isinstance(cell, str) and int(number.as_tuple().exponent) > 0 and cell.strip()[1] != "e":

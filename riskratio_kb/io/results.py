@@ -164,9 +164,8 @@ def read_results(frame: pd.DataFrame) -> pd.DataFrame:
         )
     prefixes, most = np.full(len(frame), complete[0]), np.full(len(frame), np.inf)
     for own in complete:
-        prefixes[pd.notna(np.array([_newest(frame, a, own, own) for a in results])).any(axis=0)] = (
-            own
-        )
+        is_filled = [pd.notna(_newest(frame, name, own, own)) for name in results]
+        prefixes[np.any(is_filled, axis=0)] = own
         is_doubled = _has_settings(frame, own) & _has_settings(frame, own + 1)
         most[prefixes == own] = np.where(is_doubled, own, np.inf)[prefixes == own]
     cells = {name: _newest(frame, name, prefixes, prefixes) for name in results}

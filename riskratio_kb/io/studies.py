@@ -143,16 +143,19 @@ def _size_fault(count: int, common: bool) -> str:
     """Say why so many studies cannot be pooled, if they cannot."""
     if not count:
         return f"{as_typed('frame', 'the file')} must have at least one study to pool; got no rows"
-    limits = f"{MAX_STUDIES:,} studies can be pooled with random effects, and {MAX_STRATA:,} with"
-    is_over = count > (MAX_STRATA if common else MAX_STUDIES)
-    return f"at most {limits} one common effect; got {count:,}" if is_over else ""
+    if count > (MAX_STRATA if common else MAX_STUDIES):
+        return (
+            f"at most {MAX_STUDIES:,} studies can be pooled with random effects, and "
+            f"{MAX_STRATA:,} with one common effect; got {count:,}"
+        )
+    return ""
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #bc35fe21
 def _totals_in(rows: Rows, texts: list[str], groups: Groups, has_times: bool) -> dict[int, str]:
     """Return the rows that are totals, and why; `texts` has all the text of each row, if any."""
-    counted, found = rows.tables[:, : 4 : 2 if has_times else 1], {}
-    searches = [(members.tolist(), " in its subgroup") for members in groups.values()]
-    for own, where in [*(searches if len(groups) > 1 else []), (list(range(len(counted))), "")]:
+    counted, found = rows.tables[:, :4:2] if has_times else rows.tables[:, :4], {}
+    searches = [(own.tolist(), " in its subgroup") for own in groups.values() if len(groups) > 1]
+    for own, where in [*searches, (list(range(len(counted))), "")]:
         for k in stale_totals(rows.tables[own], [rows.labels.cells[i] for i in own]):
             found[own[k]] = f"is named as a total{where}"
         for k, parts in sum_rows(counted[own], [texts[i] for i in own if texts]).items():
@@ -160,39 +163,37 @@ def _totals_in(rows: Rows, texts: list[str], groups: Groups, has_times: bool) ->
     return found
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #37d84538
-def _row_fault(rows: Rows, own: Indices, unread: dict[int, str], totals: dict[int, str]) -> str:
+def _row_fault(rows: Rows, own: Indices, faults: counts.Faults, totals: dict[int, str]) -> str:
     """Name those of a subgroup's `own` rows that are no studies."""
-    if reasons := Reasons({(i,): unread[i] for i in own if i in unread}):
-        return fault_of(rows, reasons, "Correct or remove each such row")
+    is_no = "cannot be used" if rows.tables.shape[1] > 4 else "is no table"
+    unread: Reasons = {(i,): f"{is_no}: {'; '.join(faults[i])}" for i in own if i in faults}
+    if unread:
+        return fault_of(rows, unread, "Correct or remove each such row")
     allow = as_typed("allow_sums=True", "--allow-sums")
     advice = f"Remove a total, or its subjects count twice; for a coincidence, give {allow}"
     return fault_of(rows, {(i,): totals[i] for i in own if i in totals}, advice)
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #29d00a98
 def _time_factors(tables: Floats) -> Floats:
-    """Return a factor for each of the four columns of rates: 1 for cases, and a power of 2."""
-    x, times = tables[:, :4:2], tables[:, 1:4:2]
+    """Return a factor for each column of rates: a power of 2 for the times, and 1 for the rest."""
+    x, times, factors = tables[:, :4:2], tables[:, 1:4:2], np.ones(tables.shape[1])
     needed = np.max((x[times > 0] + 21) / times[times > 0], initial=1)
-    return np.array([1, 2 ** np.ceil(np.log2(needed))] * 2)
+    factors[1:4:2] = 2 ** np.ceil(np.log2(needed))
+    return factors
 
-
+# %% ../../nbs/appendix/h_io/13_studies.ipynb #82cdd929
 def _described(
-    tables: Floats,
-    factors: Floats,
-    names: list[str],
-    variables: list[Variable],
-    arm: Variable | None,
+    tables: Floats, names: list[str], variables: list[Variable], arm: Variable | None
 ) -> list[Row]:
     """Return each row's numbers and name, with its stratum, its outcome and its treatment."""
-    tables, about = np.nan_to_num(tables), []
-    tables[:, :4] *= factors
-    for kind in labels.STRATUM, labels.OUTCOME, labels.TREATMENT:
-        chosen = [
-            v for v in variables if says(kind, v.name) or (v is arm and kind is labels.STRATUM)
-        ]
+    strata = [each for each in variables if says(labels.STRATUM, each.name) or each is arm]
+    outcomes = [each for each in variables if says(labels.OUTCOME, each.name)]
+    treatments = [each for each in variables if says(labels.TREATMENT, each.name)]
+    about = []
+    for chosen in strata, outcomes, treatments:
         cells = zip(*(each.texts for each in chosen), strict=True)
         about.append([spelling(" ".join(row)) for row in cells] or [""] * len(tables))
-    numbers = (tuple(t[4:] if t[4:] and t[4] > 0 else t[:4]) for t in tables.tolist())
+    numbers = (tuple(t[4:] if any(t[4:]) else t[:4]) for t in np.nan_to_num(tables).tolist())
     return list(map(Row, ((i,) for i in range(len(tables))), numbers, names, *about))
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #34457ba3
@@ -235,7 +236,8 @@ def _taken(rows: Rows, kept: Sequence[Row], factors: Floats) -> Rows:
     tables, names = rows.tables[places], [rows.labels.cells[i] for i in places]
     for k, row in enumerate(kept):
         if len(row.places) > 1 and len(row.counts) == 4:
-            tables[k, :4], names[k] = row.counts / factors, f"{names[k]} (arms merged)"
+            tables[k, :4] = row.counts / factors[:4]
+            names[k] += " (arms merged)"
     return Rows(tables, Column(rows.labels.heading, names), rows.index.take(places))
 
 # %% ../../nbs/appendix/h_io/13_studies.ipynb #e43681e0
@@ -280,21 +282,19 @@ def read_studies(
     groups: Groups = {None: np.arange(len(frame))}
     if by is not None:
         groups = groups_in(counts.column_of(frame, "by", by), every)
-    is_no = "cannot be used" if "estimate" in columns else "is no table"
-    unread = {i: f"{is_no}: {'; '.join(reasons)}" for i, reasons in faults.items()}
     texts, has_times = list(labels.row_texts(frame, variables)), "exposed_time" in columns
     totals = {} if allow_sums else _totals_in(every, texts, groups, has_times)
     names, is_searched = labels.study_names(frame, variables, every.labels), repeated != "separate"
     arm = labels.arm_column(variables, names) if len(columns) == 2 and is_searched else None
     if arm and arm.name != by:
         _refuse_arms(frame, arm)
-    factors = _time_factors(tables) if has_times else np.ones(tables[:, :4].shape[1])
-    rows = _described(tables, factors, names, variables, arm)
+    factors = _time_factors(tables) if has_times else np.ones(tables.shape[1])
+    rows = _described(tables * factors, names, variables, arm)
 
     kept, failures = {}, {}
     for key, members in groups.items():
         own = [rows[i] for i in members.tolist()]
-        fault = _size_fault(len(own), common) or _row_fault(every, members, unread, totals)
+        fault = _size_fault(len(own), common) or _row_fault(every, members, faults, totals)
         if is_searched and not fault:
             own, repeats = merged(own) if repeated == "merge" else (own, repeats_in(own))
             fault = _repeats_fault(every, variables, repeats) if repeats else ""

@@ -18,11 +18,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TextIO
+from typing import TextIO
 
 import pandas as pd
 
-from .counts import shown
+from .counts import require_frame, shown
 
 # %% ../../nbs/appendix/h_io/18_writing.ipynb #a47c5808
 @contextmanager
@@ -49,7 +49,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 # %% ../../nbs/appendix/h_io/18_writing.ipynb #c5a5819c
-def _rows(frame: pd.DataFrame) -> Iterator[list[Any]]:
+def _rows(frame: pd.DataFrame) -> Iterator[list[object]]:
     """Yield the header and then each row, as plain values."""
     yield list(frame.columns)
     for start in range(0, len(frame), 10_000):
@@ -65,7 +65,7 @@ def unescaped(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _csv_cell(value: Any) -> Any:
+def _csv_cell(value: object) -> object:
     """Return a number with all its digits, or a text that cannot run as a formula."""
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
@@ -82,7 +82,7 @@ def write_csv(frame: pd.DataFrame, file: TextIO) -> None:
 _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|(?<=_)x(?=[0-9A-Fa-f]{4}_)")
 
 
-def _excel_text(value: Any) -> str | None:
+def _excel_text(value: object) -> str | None:
     """Return the text to write for `value`, unless Excel has a type that holds it."""
     number = isinstance(value, float) and math.isfinite(value)
     whole = isinstance(value, int) and abs(value) < 10**15
@@ -97,7 +97,7 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    def cell(value: Any) -> Any:
+    def cell(value: object) -> object:
         if not (text := _excel_text(value)):
             return None if text == "" else value
         written = WriteOnlyCell(sheet, text)
@@ -120,8 +120,7 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
 # %% ../../nbs/appendix/h_io/18_writing.ipynb #dda5a36f
 def check_writable(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Raise a `ValueError` unless `path` names a format that can hold `frame`."""
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"frame must be a pandas DataFrame; got a {type(frame).__name__}")
+    require_frame(frame)
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the name of a file; got a {type(path).__name__}")
     suffix = Path(path).suffix.lower()
