@@ -74,7 +74,8 @@ def effect_in(fit: Fit, settings: Settings) -> Summary:
     """Summarise the pooled effect without its moments, which are slow if cases are few."""
     found = (own := fit.summary(settings.level, settings.marks(fit.analysis.measure))).effect
     numbers = *found.numbers, np.nan, np.nan, found.p_below, found.p_above, own.level, own.threshold
-    return Summary(*numbers, found.note, found.findings, fit.effect._about(), fit.names, digits=2)
+    words = found.note, found.findings, fit.effect._about(), fit.names
+    return Summary(*numbers, *words, digits=2, errors={0: found.errors})
 
 
 def estimates_in(result: Result, settings: Settings) -> dict[str, Summary]:
@@ -390,7 +391,8 @@ def pooled_findings(fit: Fit, settings: Settings) -> list[str]:
         findings.append(" ".join([*pooled_summaries.slopes_part(summary)[1], BETWEEN_STUDIES]))
     if not fit.heterogeneity:
         return [*findings, summary.sentences[-1]]  # that the effect is the same in every study
-    _, lower, upper = format_estimate((new := summary.new_study).numbers, found.measure, 2)
+    new = summary.new_study
+    _, lower, upper = format_estimate(new.numbers, found.measure, 2, new.errors)
     spread = (
         f"The estimate above holds {found.description.where}. The true {found.label} may vary "
         f"between studies, and in a new one it is expected to lie from {lower} to {upper} "

@@ -179,7 +179,8 @@ def planned(result: Design | OperatingCharacteristics, control_risk: float | Non
         "Chance of stopping for futility": written_chances(chances.futility),
         "Expected subjects": [f"{n:,.0f}" for n in np.ravel(chances.expected_total)],
     }
-    draft.tables.append(at_risks(chances, behaviour, "How it would behave at some true risks."))
+    caption = "How the trial would behave at some true risks."
+    draft.tables.append(at_risks(chances, behaviour, caption))
     caption = "The observed results at which the trial stops for success or futility, at each look."
     alt = f"The stopping boundaries of a trial whose claim is that {claim}."
     draft.figures.append(figure_of(design.plot(), caption, alt))
