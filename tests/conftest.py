@@ -1,6 +1,8 @@
 """Settings that every test shares."""
 
+import gc
 import os
+import sys
 import sysconfig
 
 from hypothesis import HealthCheck, settings
@@ -9,6 +11,9 @@ from hypothesis import HealthCheck, settings
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 os.environ["MPLBACKEND"] = "Agg"
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# nbformat imports this through jsonschema if it is there. It takes seconds to build a parser of
+# web addresses, which no notebook's schema uses.
+sys.modules.setdefault("rfc3987_syntax", None)
 
 settings.register_profile(
     "seeded",
@@ -19,3 +24,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection():
+    """The modules and the tests last for the whole run, so look for no garbage among them."""
+    gc.disable()
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()

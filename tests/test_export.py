@@ -3,6 +3,7 @@
 import ast
 import re
 from functools import cache
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -18,7 +19,7 @@ NOTEBOOKS = [p for p in sorted(ROOT.glob("nbs/**/*.ipynb")) if ".ipynb_checkpoin
 def modules(package):
     return {
         path.relative_to(package).as_posix(): re.sub(
-            r"[^ ]*/nbs/", "nbs/", path.read_text(encoding="utf-8")
+            r"(?<![^ ])[^ ]*/nbs/", "nbs/", path.read_text(encoding="utf-8")
         )
         for path in package.rglob("*.py")
         if path.name not in ("__init__.py", "_modidx.py")
@@ -37,6 +38,7 @@ def test_the_package_is_the_export_of_the_notebooks(tmp_path, monkeypatch):
     assert modules(ROOT / "riskratio_kb") == modules(tmp_path / "riskratio_kb")
 
 
+@cache
 @cache
 def our_modules():
     """Return the syntax tree of each module, by its name within the package."""

@@ -5,15 +5,16 @@ of `text` is a command with its output. It must succeed, unless the next words a
 is" and a number. A block of `csv` that follows a file's name and a colon is a file for it to read.
 """
 
-import os
+import io
 import re
 import shlex
-import subprocess
-import sysconfig
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nbformat
+
+from riskratio_kb.app.cli import main
 
 NBS = Path(__file__).resolve().parents[1]
 FILE = re.compile(r"`([\w.]+)`:\n\n```csv\n([^`]*)```")
@@ -29,23 +30,25 @@ def pages():
     return [path for path in paths if '"```text\\n"' in path.read_text("utf-8")]
 
 
+def run(words, folder):
+    """Return the exit status of a command, and all that it prints."""
+    with chdir(folder), redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
+        try:
+            status = main(shlex.split(words))
+        except SystemExit as stop:  # after --help or --version
+            status = stop.code
+    return status, output.getvalue()
+
+
 def rerun(prose, folder):
     """Return a cell's prose, with what its commands print when they are run in `folder`."""
 
     def with_output(shown):
-        program = Path(sysconfig.get_path("scripts"), "riskratio-kb")
-        done = subprocess.run(
-            [program, *shlex.split(shown["words"])],
-            cwd=folder,
-            env=os.environ | {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-        )
-        if done.returncode != int(shown["status"] or 0):
-            raise RuntimeError(f"{shown['words']} ended with {done.returncode}:\n{done.stdout}")
+        status, output = run(shown["words"], folder)
+        if status != int(shown["status"] or 0):
+            raise RuntimeError(f"{shown['words']} ended with {status}:\n{output}")
         start, end = shown.span("output")
-        return prose[shown.start() : start] + done.stdout + prose[end : shown.end()]
+        return prose[shown.start() : start] + output + prose[end : shown.end()]
 
     for name, content in FILE.findall(prose):
         Path(folder, name).write_text(content, "utf-8")
