@@ -205,7 +205,7 @@ def test_a_pooled_risk_predicts_future_cases():
     risks, counts = special.expit(logits), np.arange(13)
     masses = weights * risks * (1 - risks) * new.pdf(risks)
     expected = stats.binom.pmf(counts[:, None], 12, risks) @ masses
-    future = Predictive(new, np.array(12.0), lambda *_: new)
+    future = Predictive(new, np.array(12.0))
     assert_allclose(future.pmf(counts), expected, rtol=0, atol=1e-7)
     assert_allclose(future.cdf(counts), expected.cumsum(), rtol=0, atol=1e-7)
     assert_allclose(future.var(), np.cov(counts, aweights=expected, ddof=0), rtol=1e-7)

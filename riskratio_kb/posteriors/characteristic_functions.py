@@ -23,7 +23,7 @@ from ..distributions.kernels import Kernel
 from ..numerics.arrays import Complexes, Flags, Floats, Indices, blocks, in_parts, runs
 from ..numerics.quadrature import LogIntegrand
 from ..numerics.searching import find_peak, find_roots
-from .curves import Curve, DifferenceCurve, OddsCurve, RatioCurve
+from .curves import Curve, DifferenceCurve, OddsCurve
 
 # %% ../../nbs/appendix/b_posteriors/06_characteristic_functions.ipynb #fb17f22d
 def four_shapes(exponents: Floats, odds: bool) -> tuple[Floats, float]:

@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import prod
 from typing import cast
 
 import numpy as np
@@ -72,7 +73,6 @@ class Predictive(Reported):
 
     risk: RiskDistribution
     future_total: Floats
-    _pick: Callable[[tuple[int, ...], Indices], RiskDistribution]
 
     def pmf(self, k: ArrayLike) -> Values:
         """Return the probability of exactly `k` cases.
@@ -200,10 +200,14 @@ class Predictive(Reported):
 
         return self.risk._each(at_places, name, np.arange(x.size).reshape(x.shape), outputs)
 
+    @np.errstate(all="ignore")
     def _report(self) -> Report:
-        shape = np.broadcast_shapes(self.risk.shape, self.future_total.shape)
-        members = members_shown(shape)
-        totals = np.broadcast_to(self.future_total, shape).flat[members]
-        shown = replace(self, risk=self._pick(shape, members), future_total=totals)
-        limits = shown.ppf([[0.5], [0.025], [0.975]])
-        return counts_report(limits, shape, self.future_total, self.risk._about(), self.risk.names)
+        risk, future = self.risk, self.future_total
+        members = np.arange(prod(risk.shape)).reshape(risk.shape)
+        members, totals = np.broadcast_arrays(members, future)
+        shown, limits = members_shown(totals.shape), np.empty(0)
+        if len(shown):
+            q, rows = np.repeat([0.5, 0.025, 0.975], len(shown)), np.tile(np.arange(len(shown)), 3)
+            evaluator = risk._evaluator(members.flat[shown])
+            limits = predictive_quantile(evaluator, q, totals.flat[shown[rows]], rows)
+        return counts_report(limits.reshape(3, -1), totals.shape, future, risk._about(), risk.names)

@@ -63,10 +63,6 @@ class Proportion(RiskPosterior):
     def _description(self) -> Part:
         return Form.WITH_PRIOR.of(Form.COUNTS.of(self.cases, self.total), self.prior._as_prior())
 
-    def _pick(self, shape: tuple[int, ...], members: Indices) -> Proportion:
-        cases, total = (np.broadcast_to(v, shape).flat[members] for v in (self.cases, self.total))
-        return Proportion(cases, total, self.prior)
-
     def _backdrop(self, prior: bool | None) -> dict[str, Distribution]:
         likelihood = Proportion(self.cases, self.total, UNIFORM)
         return {} if prior is False else {"prior": self.prior, "likelihood": likelihood}
@@ -91,7 +87,7 @@ class Proportion(RiskPosterior):
         """
         future = as_counts("future_total", future_total)
         broadcast(cases=self.cases, future_total=future)
-        return Predictive(self, future, self._pick)
+        return Predictive(self, future)
 
 # %% ../../nbs/02_posteriors/09_proportions.ipynb #a0b9d578
 def proportion(cases: ArrayLike, total: ArrayLike, *, prior: Prior = JEFFREYS) -> Proportion:
