@@ -3,7 +3,6 @@
 import ast
 import re
 from functools import cache
-from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -38,7 +37,6 @@ def test_the_package_is_the_export_of_the_notebooks(tmp_path, monkeypatch):
     assert modules(ROOT / "riskratio_kb") == modules(tmp_path / "riskratio_kb")
 
 
-@cache
 @cache
 def our_modules():
     """Return the syntax tree of each module, by its name within the package."""
