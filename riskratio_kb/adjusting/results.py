@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['ASIDES', 'findings_on', 'facts_of', 'AdjustmentSummary', 'Adjustment', 'described', 'adjustment_of', 'adjust']
+__all__ = ['ASIDES', 'findings_on', 'facts_of', 'AdjustmentSummary', 'Adjustment', 'adjustment_of', 'adjust']
 
 # %% ../../nbs/appendix/o_adjusting/03_results.ipynb #be65a0c4
 def findings_on(table: Floats, ratios: Floats, prior: Distribution | None) -> Findings:
@@ -60,7 +60,7 @@ def findings_on(table: Floats, ratios: Floats, prior: Distribution | None) -> Fi
         if count in (0, total)
     )
 
-
+# %% ../../nbs/appendix/o_adjusting/03_results.ipynb #86c6f48d
 def facts_of(strata: Strata, cluster: Hashable, prior: Distribution | None) -> tuple[Part, ...]:
     """Return the counts, the model and the prior."""
     exposed, control = (Form.COUNTS.of(*arm) for arm in strata.tables.sum(axis=0).reshape(2, 2))
@@ -189,17 +189,10 @@ class Adjustment(Reported):
     def _report(self) -> Report:
         return self.summary()._report()
 
-# %% ../../nbs/appendix/o_adjusting/03_results.ipynb #da2cd61e
+# %% ../../nbs/appendix/o_adjusting/03_results.ipynb #05cd007f
 ASIDES = {"exposed_risk": Form.ALL_EXPOSED.of(), "control_risk": Form.ALL_CONTROL.of()}
 
 
-def described(draws: Draws, name: str, findings: Findings) -> Sampled:
-    """Return the distribution of one adjusted quantity."""
-    measure, aside = RISK if name in ASIDES else measure_of(name), ASIDES.get(name)
-    about = Description(measure, draws.details, quantity=Form.ADJUSTED.of(measure), aside=aside)
-    return sampled(draws[name], about, findings)
-
-# %% ../../nbs/appendix/o_adjusting/03_results.ipynb #05cd007f
 def adjustment_of(
     strata: Strata, arguments: dict[str, Any], generator: np.random.Generator, progress: bool
 ) -> Adjustment:
@@ -214,11 +207,12 @@ def adjustment_of(
     findings = findings_on(table, arrays["risk_ratio"], prior)
     if (share := share_apart(blocks)) > 0.1:
         findings += (Finding(Kind.POOR_OVERLAP, Reason.ONE_ARM_ONLY, f"{share:.0%}"),)
-    parts = {name: described(draws, name, findings).named(names) for name in QUANTITIES}
-    crude = risk_ratio(*table, names=names)
-    return Adjustment(
-        **parts, crude=crude, draws=draws, _table=table, _strata=strata, _arguments=arguments
-    )
+    parts: dict[str, Any] = {"crude": risk_ratio(*table, names=names), "draws": draws}
+    for name in QUANTITIES:
+        measure, aside = RISK if name in ASIDES else measure_of(name), ASIDES.get(name)
+        about = Description(measure, draws.details, quantity=Form.ADJUSTED.of(measure), aside=aside)
+        parts[name] = sampled(draws[name], about, findings).named(names)
+    return Adjustment(**parts, _table=table, _strata=strata, _arguments=arguments)
 
 # %% ../../nbs/appendix/o_adjusting/03_results.ipynb #fe6bd196
 def adjust(
@@ -236,7 +230,7 @@ def adjust(
     control: object = None,
     noncase: object = None,
     progress: bool = True,
-    rng: Any = None,
+    rng: int | np.random.Generator | None = None,
     **columns: Hashable,
 ) -> Adjustment:
     """Return the risk ratio, and the other comparisons, adjusted for covariates and clusters.
@@ -297,9 +291,8 @@ def adjust(
         prior = as_ratio_prior("prior", prior, RISK_RATIO)
     labels = {"group": group, "exposed": exposed, "outcome": outcome, "case": case}
     labels |= {"control": control, "noncase": noncase, "weight": weight}
-    listed = (
-        [covariates] if isinstance(covariates, str) else [] if covariates is None else [*covariates]
-    )
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    listed = [] if covariates is None else [*covariates]
     strata = strata_in(frame, listed, cluster, labels, columns)
     arguments = labels | columns | {"covariates": listed, "cluster": cluster}
     arguments |= {"prior": prior, "names": names, "rng": seed}
