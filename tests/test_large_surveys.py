@@ -66,7 +66,10 @@ def test_the_far_tails_with_one_known_accuracy_and_a_shape_below_one():
 
         misses = 1 - (0.2 + 1.3e-4 * np.arange(-24, 25, 2) - (1 - float(pi)) * flagged) / float(pi)
         return mpmath.quad(
-            integrand, np.unique(np.sqrt(np.maximum(misses, 0))), method="gauss-legendre"
+            integrand,
+            np.unique(np.sqrt(np.maximum(misses, 0))),
+            method="gauss-legendre",
+            maxdegree=3,
         )
 
     points = [0.173, 0.175, 0.1753, 0.2, 0.9]

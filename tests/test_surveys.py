@@ -320,10 +320,10 @@ def test_bad_pairs_of_tests_are_refused(change, message):
 
 def test_a_posterior_serves_as_the_beta_that_it_is():
     posteriors = TABLE.sensitivity, rk.proportion(95, 100)
-    betas = Beta(90.5, 10.5), Beta(95.5, 5.5)
+    betas, run = (Beta(90.5, 10.5), Beta(95.5, 5.5)), {"draws": 1000, "burn_in": 0, "rng": 1}
     for sample in (
-        lambda test: two_tests(8, 2, 3, 20, first=test, second=GOOD, rng=1),
-        lambda test: rk.mcmc.prevalence(9, 40, sensitivity=test[0], specificity=test[1], rng=1),
+        lambda test: two_tests(8, 2, 3, 20, first=test, second=GOOD, **run),
+        lambda test: rk.mcmc.prevalence(9, 40, sensitivity=test[0], specificity=test[1], **run),
     ):
         assert np.array_equal(sample(posteriors)["prevalence"], sample(betas)["prevalence"])
 

@@ -38,7 +38,9 @@ Covariate = Floats | Indices  # numbers, or the codes 0, 1, 2, … of categories
 Terms = NDArray[np.float32]
 
 
-def own_terms(values: Covariate, shares: Floats, pieces: int, size: float) -> tuple[Floats, Floats]:
+def own_terms(
+    values: NDArray[np.number], shares: Floats, pieces: int, size: float
+) -> tuple[Floats, Floats]:
     """Return the terms and the factors of sorted `values`, given their shares of the subjects."""
     if values.dtype.kind == "i":
         return np.eye(len(shares)) - shares, linalg.helmert(len(values)).T

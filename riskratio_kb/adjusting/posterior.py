@@ -98,7 +98,8 @@ class Posterior:
 
     def __call__(self, at: Unknowns, precision: type | None = None) -> tuple[Floats, Unknowns]:
         """Return the log density, up to a constant, and its slopes."""
-        (c, b, tau), rounded = at, [each.astype(precision or self.precision) for each in at]
+        c, b, tau = at
+        rounded = Unknowns(*(each.astype(precision or self.precision) for each in at))
         total, c_slopes, b_slopes = model.log_likelihood(self.blocks, *rounded[:2])
         total -= (self.precisions * c**2).sum(axis=0) / 2
         c_slopes -= self.precisions * c

@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['Target', 'CHAINS', 'ROUND', 'MOST_STEPS', 'MOST_ROUNDS', 'MOST_DRAWS', 'State', 'energy', 'rescaled', 'follow',
-           'update', 'centre_and_scale', 'Sampler', 'shortfall', 'progress_bar', 'hamiltonian']
+           'update', 'centre_and_scale', 'Sampler', 'shortfall', 'hamiltonian']
 
 # %% ../../nbs/03_sampling/15_hamiltonian.ipynb #909aba0c
 import sys
 from collections.abc import Callable
-from typing import NamedTuple, Never
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -122,12 +122,6 @@ def shortfall(draws: Floats, effective: float) -> float:
     fewest = min(min(each.ess_bulk, each.ess_tail) if each else 1 for each in found)
     return max(effective / fewest, 0 if all(each and each.passed for each in found) else 1.3)
 
-
-def progress_bar(progress: bool) -> "tqdm[Never]":
-    """Return a bar that appears after three seconds, on a terminal or in Jupyter."""
-    hide = False if "ipykernel" in sys.modules else None
-    return tqdm(unit=" updates", delay=3, leave=False, disable=hide if progress else True)
-
 # %% ../../nbs/03_sampling/15_hamiltonian.ipynb #2abb6c36
 MOST_ROUNDS, MOST_DRAWS = 30, 4000
 
@@ -142,7 +136,8 @@ def hamiltonian(
     """Tune and run the chains; return an array (quantity, chain, draw)."""
     good_rounds, wanted = 0, int(1.5 * effective / CHAINS)
     kept: list[Floats] = []
-    with progress_bar(progress) as bar:
+    hide = False if "ipykernel" in sys.modules else None  # None hides it unless on a terminal
+    with tqdm(unit=" updates", delay=3, leave=False, disable=hide if progress else True) as bar:
         while good_rounds < 3 and sampler.updates < MOST_ROUNDS * ROUND:
             bar.total = sampler.updates + (3 - good_rounds) * ROUND + wanted
             good_rounds += sampler.tune()

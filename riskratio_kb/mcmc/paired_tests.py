@@ -103,10 +103,13 @@ def by_results(model: Chances, counts: Floats, replaced: list[int]) -> Coordinat
     def forward(t: Floats) -> tuple[Floats, Floats]:
         logits = model.logits(t)
         (q1, q2, c), slopes = observable(chances := expit(logits))
-        new = np.array([q1, q2] if count == 2 else [q1, q2 + c / q1, q2 - c / (1 - q1)])
-        old, jacobian = chances[replaced], np.abs(np.linalg.det(slopes[:count, replaced].T))
-        to_logits = (old * (1 - old) / new / (1 - new)).prod(axis=0)
-        jacobian *= to_logits if count == 2 else to_logits / (q1 * (1 - q1))
+        old, (of_q1, of_q2, of_c) = chances[replaced], slopes[:, replaced]
+        if count == 2:
+            new, volume = np.array([q1, q2]), of_q1[0] * of_q2[1]
+        else:
+            new = np.array([q1, q2 + c / q1, q2 - c / (1 - q1)])
+            volume = (of_q1 * np.cross(of_q2, of_c, axis=0)).sum(axis=0) / (q1 * (1 - q1))
+        jacobian = np.abs(volume) * (old * (1 - old) / new / (1 - new)).prod(axis=0)
         logits[replaced] = logit(new)
         u = logits[unknown]
         return u, np.where((np.abs([t, u]) < 25).all(axis=(0, 1)), jacobian, 0)
