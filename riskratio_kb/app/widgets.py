@@ -82,7 +82,7 @@ class Number(widgets.HBox):  # type: ignore[misc]
         self.box = widgets.Text(continuous_update=False, tooltip=label, layout={"width": "78px"})
         super().__init__([self.slider, self.box])
         self.observe(self._show, "value")
-        self.value = as_number(self.name, start)
+        self.value = start if isinstance(start, int) else as_number(self.name, start)
         self.slider.observe(self._slid, "value")
         self.box.observe(self._typed, "value")
 
@@ -183,6 +183,9 @@ NUMBERS = f"""<style>
 SIZE = {"image/png": {"width": 820, "height": 277}}  # known in advance, so the page does not jump
 
 # %% ../../nbs/appendix/j_app/05_widgets.ipynb #75f8f4b0
+Drawn = tuple[Summary, Sequence[str]]  # a summary, and any further lines of text
+
+
 def in_brief(summary: Summary, more: Sequence[str] = ()) -> Report:
     """Return a report of a summary and `more` that takes only a few lines."""
     numbers = ", ".join(f"{name} {value}" for name, value in [*format_rows(summary).items()][:4])
@@ -190,9 +193,6 @@ def in_brief(summary: Summary, more: Sequence[str] = ()) -> Report:
     return Report(f"{numbers.capitalize()}.", sentences=[line for line in lines if line])
 
 # %% ../../nbs/appendix/j_app/05_widgets.ipynb #2a1411ad
-Drawn = tuple[Summary, Sequence[str]]
-
-
 class Explorer:
     """Sliders, with the picture and the summary that follow them.
 
