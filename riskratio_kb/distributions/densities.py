@@ -214,6 +214,8 @@ class DeferredDensity(Density):
 
     def including(self, members: Indices) -> tuple[Density, Indices]:
         part, done = self._done
+        if part is not None and part.count == self.count:
+            return part, members
         if part is None or not done[members].all():
             done = np.full(self.count, not has_one_peak(self.kernel))
             done[members if members.size else 0] = True

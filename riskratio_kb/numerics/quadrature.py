@@ -102,12 +102,12 @@ def refine(
     too_coarse: Callable[[Panels, Floats], Flags],
 ) -> tuple[Panels, Floats]:
     """Halve the panels that are `too_coarse` until none is; return all, with their results."""
-    results = in_blocks(evaluate, panels)
+    results, most = in_blocks(evaluate, panels), 2000 * (panels.owner.max(initial=0) + 1)
     for _ in range(80):
         halve = too_coarse(panels, results)
-        if np.isnan(results).any() or halve.sum() > 2000 * (panels.owner.max(initial=0) + 1):
+        if np.isnan(results).any() or (count := np.count_nonzero(halve)) > most:
             break
-        if not halve.any():
+        if not count:
             return panels, results
         parent = np.arange(len(halve)).repeat(1 + halve)  # a panel to be halved appears twice
         panels, results, new = panels.take(parent), results[..., parent], halve[parent].nonzero()[0]
