@@ -39,6 +39,9 @@ RESULTS = {
         3, 9, 5, 8, prior=rk.odds_ratio(1, 9, 4, 9, prior=SCEPTIC)
     ),
     "earlier review": lambda: rk.risk_ratio(3, 19, 5, 18, prior=rk.pool(TRIALS).new_study),
+    "earlier study": lambda: rk.risk_ratio(
+        3, 19, 5, 18, prior=rk.pool(TRIALS, heterogeneity=0).studies[1]
+    ),
     "empty arm": lambda: rk.risk_ratio(0, 0, 2, 10),
     "rates": lambda: rk.rate_ratio(8, 221.4, 16, 222.25, names=MARKED),
     "pairs": lambda: rk.paired(30, 12, 5, 40, names=MARKED),

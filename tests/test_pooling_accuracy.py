@@ -1,5 +1,7 @@
 """Pooled probabilities are within 1e-7 of reference values, and of a sum that shares no code."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -255,11 +257,16 @@ def test_huge_studies_that_disagree_follow_the_normal_model(count, spread):
     assert_allclose(fit.bayes_factor(log=True), stats.norm.logpdf(0, 0, 2) - at_zero, 0, 1e-6)
 
 
+@cache
+def huge_fit(count):
+    return pool(huge_studies(count, 0.3)[0], "odds_ratio")
+
+
 @pytest.mark.parametrize(("count", "order"), [(2, 1), (2, 2), (2, -2), (3, 2), (6, 1.9), (6, 2)])
 def test_moments_up_to_the_border_follow_the_normal_model(count, order):
-    tables, places, variances = huge_studies(count, 0.3)
+    _, places, variances = huge_studies(count, 0.3)
     total = special.logsumexp(normal_model(places, variances, 0.5, 2)[1])
-    fit = pool(tables, "odds_ratio")
+    fit = huge_fit(count)
     for new, distribution in enumerate([fit.effect, fit.new_study]):
         tau, logs, mean, variance = normal_model(places, variances, 0.5, 2, new * order)
         terms = np.exp(logs + order * mean + order**2 * variance / 2 - total)
@@ -310,11 +317,12 @@ EARLIER = [(100, 1000, 200, 1000), (110, 1000, 205, 1000), (90, 900, 190, 950)] 
 
 
 @pytest.mark.parametrize("scale", [0.5, 0.05])
-@pytest.mark.parametrize("table", [(900, 1000, 20, 1000), (0, 10**5, 5000, 10**5)])
-def test_a_prediction_as_the_prior_of_a_contradicting_study_equals_pooling_it(scale, table):
-    last = rk.odds_ratio(*table, prior=pool(EARLIER, "odds_ratio", scale).new_study)
-    together = pool([*EARLIER, table], "odds_ratio", scale).studies
-    assert_allclose(together.cdf(last.ppf(0.3))[-1], 0.3, rtol=0, atol=1e-7)
+def test_a_prediction_as_the_prior_of_a_contradicting_study_equals_pooling_it(scale):
+    prior = pool(EARLIER, "odds_ratio", scale).new_study
+    for table in (900, 1000, 20, 1000), (0, 10**5, 5000, 10**5):
+        last = rk.odds_ratio(*table, prior=prior)
+        together = pool([*EARLIER, table], "odds_ratio", scale).studies[-1]
+        assert_allclose(together.cdf(last.ppf(0.3)), 0.3, rtol=0, atol=1e-7)
 
 
 def test_a_contradiction_beyond_the_computed_tail_is_refused():

@@ -61,7 +61,7 @@ def test_a_prediction_with_a_narrow_core_is_a_prior(size):
     prior = pool(*[(size // 8, size, size // 8, size)] * 4).new_study
     fit = pool((33, 280, 14, 290), (24, 310, 10, 300), prior=prior)
     flat = pool((33, 280, 14, 290), (24, 310, 10, 300), prior=rk.LogNormal(1, 1)).effect
-    z = np.linspace(-7, 7, 2801)  # reweight the prior's quantiles by the likelihood
+    z = np.linspace(-7, 7, 401)  # reweight the prior's quantiles by the likelihood
     ratios = prior.ppf(special.ndtr(z))
     weights = stats.norm.pdf(z) * flat.pdf(ratios) / rk.LogNormal(1, 1).pdf(ratios)
     expected = np.average(fit.effect.cdf(ratios) ** 2, weights=weights)

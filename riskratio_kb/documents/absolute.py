@@ -20,7 +20,7 @@ from ..core.names import arm_words
 from ..distributions.interface import Distribution
 from ..distributions.transforms import at_control_risk
 from ..pooling.fits import Fit
-from ..pooling.likelihoods import ReportedRatio
+from ..pooling.meta_analysis import ReportedRatio
 from ..posteriors.comparisons import Comparison, RiskDifference, RiskRatio
 from ..posteriors.effects import EffectPosterior
 from ..posteriors.proportions import Proportion

@@ -25,8 +25,7 @@ from ..io.counts import COUNTS
 from ..io.studies import subgroup_label
 from ..pooling.distributions import Analysis, Pooled
 from ..pooling.fits import Fit, Subgroups
-from ..pooling.likelihoods import ReportedRatio
-from ..pooling.meta_analysis import pool, reported_ratio
+from ..pooling.meta_analysis import ReportedRatio, pool, reported_ratio
 from ..pooling.regression import Regression
 from ..posteriors import comparisons, pairs
 from ..posteriors.effects import EffectPosterior
@@ -162,7 +161,8 @@ def source_of(value: object, needed: dict[str, str]) -> str:
             owner = items.pop(0) if "." in function.__qualname__ else "rk"  # of a method
             return enclosed(f"{owner}.{function.__name__}(", items, ")")
         case Pooled(shape=(), analysis=analysis) if not isinstance(analysis, Regression):
-            return f"{write(studies_call(frame_of(analysis), analysis, 0))}.{value.quantity}"
+            part = name if isinstance(name := value.quantity, str) else f"studies[{name}]"
+            return f"{write(studies_call(frame_of(analysis), analysis, 0))}.{part}"
         case pd.DataFrame() if len(value) > MAX_LISTED:
             value = Withheld(f"a frame of the {len(value):,} rows, with the columns {[*value]}")
         case pd.DataFrame():

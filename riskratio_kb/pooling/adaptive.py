@@ -20,9 +20,8 @@ from .models import Curves, Marginal, Model, Quantity, of_log_tau, smoothed
 
 # %% auto #0
 __all__ = ['log_joint', 'conditionals', 'likely_range', 'along_tau', 'tau_posterior', 'tau_panels', 'log_prediction',
-           'as_marginal', 'interpolated', 'divided', 'one_study', 'rule_error', 'fallen', 'still_inside',
-           'JointPosterior', 'joint_of', 'times_power', 'wide_conditionals', 'exchanged_areas', 'log_area',
-           'log_moment']
+           'as_marginal', 'interpolated', 'divided', 'one_study', 'rule_error', 'fallen', 'JointPosterior', 'joint_of',
+           'times_power', 'wide_conditionals', 'exchanged_areas', 'log_area', 'log_moment']
 
 # %% ../../nbs/appendix/f_pooling/03_adaptive.ipynb #bdfb046a
 def log_joint(model: Model, mu: Floats, tau: Floats) -> Floats:
@@ -166,12 +165,6 @@ def fallen(curves: Interpolant) -> bool:
     at_ends = curves(curves.ends, np.arange(curves.ends.shape[1]))
     return bool((at_ends + np.log(np.ptp(curves.ends, axis=0)) < curves.log_areas() - 17).all())
 
-
-def still_inside(joint: JointPosterior, rest: JointPosterior) -> bool:
-    """Tell whether `rest`, which lacks a study, is negligible wherever `joint` was not stored."""
-    risen = rest.log_shares[joint.log_shares < 3 - joint.depth].max(initial=-np.inf) > -21
-    return joint.model.prior.finest == np.inf and not risen and fallen(rest.conditionals)
-
 # %% ../../nbs/appendix/f_pooling/03_adaptive.ipynb #0f4f73b0
 @dataclass(frozen=True)
 class JointPosterior:
@@ -221,7 +214,9 @@ class JointPosterior:
 
     def without(self, i: int) -> JointPosterior:
         rest = replace(self, model=self.model.without(i), conditionals=divided(self, i))
-        if not (still_inside(self, rest) and rule_error(rest) < 1e-8):
+        risen = rest.log_shares[self.log_shares < 3 - self.depth].max(initial=-np.inf) > -21
+        inside = self.model.prior.finest == np.inf and not risen and fallen(rest.conditionals)
+        if not (inside and rule_error(rest) < 1e-8):
             raise AccuracyError("without this study the posterior moves beyond what is stored")
         return rest
 

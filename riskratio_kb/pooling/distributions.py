@@ -44,8 +44,8 @@ from ..report.summaries import Glance, Summary, members_shown
 # %% auto #0
 __all__ = ['CENTRAL', 'FAR', 'adaptive_posterior', 'central_posterior', 'marginal_of', 'Analysis', 'silence_of',
            'effect_findings', 'tau_limits', 'findings_on', 'exponents', 'PeakedKernel', 'kernel_of', 'joined', 'kernel',
-           'covers', 'plain_evaluator', 'one_moment', 'PooledEvaluator', 'Answer', 'Pooled', 'PooledRatio',
-           'PooledRisk', 'Heterogeneity', 'typical_variance', 'ISquared']
+           'covers', 'plain_evaluator', 'one_moment', 'PooledEvaluator', 'PooledRatioEvaluator', 'Answer', 'Pooled',
+           'PooledRatio', 'PooledRisk', 'Heterogeneity', 'typical_variance', 'ISquared']
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #e6be7647
 CENTRAL, FAR = 30.0, 200.0
@@ -140,10 +140,6 @@ class Analysis:
         return self.stored("effect").mean_and_variance()
 
     @cached_property
-    def tau_limits(self) -> tuple[float, float, float]:
-        return tau_limits(self.stored("heterogeneity"), cast(HalfNormal, self.heterogeneity).scale)
-
-    @cached_property
     def effect_findings(self) -> Findings:
         return silence_of(self.measure, self.data) or effect_findings(self)
 
@@ -164,7 +160,8 @@ def silence_of(measure: Measure, data: Floats) -> Findings:
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #9ab70f74
 def effect_findings(analysis: Analysis) -> Findings:
     """Return the findings on the typical effect, for studies that say something about it."""
-    tau = analysis.tau_limits[1] if analysis.heterogeneity else 0
+    prior = analysis.heterogeneity
+    tau = tau_limits(analysis.stored("heterogeneity"), prior.scale)[1] if prior else 0
     error = (1 / (analysis.rough_estimates[1] ** 2 + tau**2)).sum() ** -0.5
     mean, variance = analysis.mean_and_variance
     driven, contradicted = prior_findings(analysis.prior, mean, variance, error)
@@ -176,6 +173,7 @@ def effect_findings(analysis: Analysis) -> Findings:
     return because(Kind.DRIVEN, Reason.POOLED_MOVED) if driven else ()
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #33163c95
+@lru_cache(maxsize=4)
 def tau_limits(log_tau: Marginal, scale: float) -> tuple[float, float, float]:
     """Return the 2.5% quantile and the median of tau, and the prior's share in its upper limit."""
     edges = np.linspace(0, 1, 1001) ** 2 * np.exp(log_tau.points[-1])
@@ -195,7 +193,8 @@ def findings_on(analysis: Analysis, quantity: Quantity) -> Findings:
     if isinstance(quantity, int):
         informative = analysis.studies.informative[quantity]
         return () if informative else because(Kind.DRIVEN, Reason.SILENT_STUDY)
-    (lower, median, share), scale = analysis.tau_limits, analysis.heterogeneity.scale
+    scale = analysis.heterogeneity.scale
+    lower, median, share = tau_limits(analysis.stored("heterogeneity"), scale)
     if median > 1.96 * scale:
         return because(Kind.CONTRADICTED_TAU, Reason.STUDIES_DIFFER)
     reason = Reason.TAU_HELD_DOWN if lower > 0.674 * scale else Reason.TAU_UNKNOWN
@@ -297,37 +296,28 @@ def one_moment(analysis: Analysis, quantity: Quantity, order: float, risk: bool)
     return float(np.exp(analysis.log_moment(quantity, order)))
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #750be369
-class PooledEvaluator(Evaluator):
-    """The distributions of some pooled quantities, each with a density of its own."""
+class PooledEvaluator(RiskEvaluator):
+    """The distributions of some pooled risks, each with a density of its own."""
 
-    def __init__(self, analysis: Analysis, quantities: Indices, risk: bool) -> None:
-        self.analysis, self.quantities, self.risk = analysis, quantities, risk
-        self.plain = plain_evaluator(kernel(analysis, quantities, CENTRAL), risk)
-        self.scale, self.density = self.plain.scale, self.plain.density
-
-    def log_tail(self, w: Floats, rows: Indices, upper: Flags) -> tuple[Floats, Floats]:
-        return self.plain.log_tail(w, rows, upper)
-
-    def log_pdf(self, w: Floats, rows: Indices) -> Floats:
-        return self.plain.log_pdf(w, rows)
-
-    def rough_quantiles(self, z: Floats, rows: Indices) -> Floats:
-        return self.plain.rough_quantiles(z, rows)
-
-    def draw(self, rows: Indices, rng: np.random.Generator) -> Floats:
-        return self.plain.draw(rows, rng)
+    def __init__(self, analysis: Analysis, quantities: Indices) -> None:
+        self.analysis, self.quantities, self.risk = analysis, quantities, self.scale is LOGIT
+        self.density = plain_evaluator(kernel(analysis, quantities, CENTRAL), self.risk).density
 
     def moment(self, order: Floats, rows: Indices) -> Floats:
         pairs = zip(self.quantities[rows].tolist(), order.tolist(), strict=True)
         return np.array([one_moment(self.analysis, *pair, self.risk) for pair in pairs])
 
     def mean_and_sd(self, rows: Indices) -> Floats:
-        found = self.plain.mean_and_sd(rows)
+        found = super().mean_and_sd(rows)
         for column, each in enumerate(self.quantities[rows].tolist()):
             if found[1, column] == np.inf or not covers(self.analysis, each, 2, CENTRAL, self.risk):
                 mean, square = self.moment(np.array([1.0, 2.0]), rows[[column, column]])
                 found[:, column] = mean, np.sqrt(square - mean**2) if square < np.inf else np.inf
         return found
+
+
+class PooledRatioEvaluator(PooledEvaluator, LogRatioEvaluator):
+    """The same for ratios."""
 
 # %% ../../nbs/appendix/f_pooling/05_distributions.ipynb #41103490
 @dataclass(frozen=True, eq=False, repr=False)
@@ -409,7 +399,8 @@ class Pooled(Answer):
         risk = isinstance(self, RiskDistribution)
         if self.analysis.alike:
             return plain_evaluator(self._kernel(members), risk)
-        return PooledEvaluator(self.analysis, np.ravel(self.quantity)[members], risk)
+        kind = PooledEvaluator if risk else PooledRatioEvaluator
+        return kind(self.analysis, np.ravel(self.quantity)[members])
 
     def _about(self) -> Description:
         return pooled_summaries.quantity_description(self.analysis.method, self.quantity)

@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['RATIOS', 'POOLED', 'pooled_measure', 'effect_prior', 'heterogeneity_prior', 'moderator_names', 'pool',
-           'reported_ratio']
+           'ReportedRatio', 'reported_ratio']
 
 # %% ../../nbs/appendix/f_pooling/08_pool.ipynb #7499634a
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, overload
 
@@ -17,9 +17,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core import checks, measures
+from ..core.checks import Floats, Indices
 from ..core.measures import HAZARD_RATIO, RATIO, RISK, Measure
 from ..core.names import Names, as_names
+from ..distributions.evaluators import Evaluator
 from ..distributions.interface import Distribution, brief
+from ..distributions.kernels import Kernel, Product
+from ..distributions.log_ratios import LogRatioEvaluator, require_known_at
+from ..distributions.transforms import RatioDistribution
 from ..io import studies
 from ..io.counts import shown
 from ..io.frames import Mapper
@@ -27,11 +32,14 @@ from ..io.layouts import interval_fault
 from ..io.moderators import check_subgroups, moderator_of
 from .distributions import Analysis
 from .fits import Fit, Subgroups, for_each
-from .likelihoods import ReportedRatio
+from .likelihoods import NormalLikelihood, reported_likelihoods
 from .regression import regression_of
 from .small_strata import scaling_of
-from ..priors.effects import LogNormal, as_ratio_prior, is_on_ratio
+from ..posteriors.effects import prior_findings
+from ..priors.effects import LogNormal, as_ratio_prior, is_on_ratio, ratio_kernels
 from ..priors.heterogeneity import HalfNormal
+from ..report.descriptions import Description, Form
+from ..report.findings import Coded, Kind, Reason, because, first_that_holds
 
 # %% ../../nbs/appendix/f_pooling/08_pool.ipynb #6d8b7e02
 RATIOS = measures.RISK_RATIO, measures.ODDS_RATIO, measures.RATE_RATIO, HAZARD_RATIO
@@ -219,6 +227,47 @@ def pool(  # type: ignore[misc]
     groups = Subgroups(by, fits, found.overlaps, found.failures, found.whole)
     usual, failures = for_each(groups, Fit.summary, workers, progress)
     return replace(groups, fits={k: fits[k] for k in usual}, failures=failures, _usual=usual)
+
+# %% ../../nbs/appendix/f_pooling/08_pool.ipynb #c550f73a
+@dataclass(frozen=True, eq=False, repr=False)
+class ReportedRatio(RatioDistribution):
+    """The posterior of a ratio, from a reported estimate and its confidence interval."""
+
+    measure: Measure
+    reported: Floats  # the estimate and its two limits, along the first axis
+    level: float
+    prior: Distribution
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.reported.shape[1:]
+
+    def _likelihood(self, members: Indices) -> NormalLikelihood:
+        return reported_likelihoods(self.reported.reshape(3, -1)[:, members], self.level)
+
+    def _kernel(self, members: Indices) -> Kernel:
+        return Product(ratio_kernels(self.prior, len(members)), self._likelihood(members))
+
+    def _evaluator(self, members: Indices) -> LogRatioEvaluator:
+        evaluator = LogRatioEvaluator(self._kernel(members))
+        require_known_at(ratio_kernels(self.prior, len(members)), evaluator.density.peak)
+        return evaluator
+
+    def _about(self) -> Description:
+        data = Form.REPORTED.of(self.reported[0], f"{100 * self.level:.12g}", *self.reported[1:])
+        prior = Form.PRIOR_OF.of("ratio", self.prior._as_prior())
+        return Description(self.measure, (data,), (prior,), "normal approximation")
+
+    def _findings(self, evaluator: Evaluator, rows: Indices, members: Indices) -> Coded:
+        assert isinstance(evaluator, LogRatioEvaluator)
+        mean, variance = evaluator._cumulants[:2, rows]
+        moved, far = prior_findings(self.prior, mean, variance, self._likelihood(members).sigma)
+        driven = because(Kind.DRIVEN, Reason.INTERVAL_MOVED)
+        return first_that_holds({because(Kind.CONTRADICTED, Reason.RATIO_FAR): far, driven: moved})
+
+    def _backdrop(self, prior: bool | None) -> dict[str, Distribution]:
+        alone = replace(self, prior=LogNormal(1, 1000))
+        return {} if prior is False else {"prior": self.prior, "likelihood": alone}
 
 # %% ../../nbs/appendix/f_pooling/08_pool.ipynb #dad65cae
 def reported_ratio(

@@ -212,7 +212,7 @@ def model_of(studies: Likelihoods, kernel: Kernel, scale: float) -> Model:
 Quantity = Literal["effect", "new_study", "heterogeneity"] | int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Marginal:
     """A log density, and its values at some increasing `points` that span where it is known."""
 
