@@ -16,21 +16,15 @@ from ..core.checks import Floats, Indices
 from ..numerics import quadrature
 from ..numerics.interpolation import Goal, Interpolant, interpolate
 from ..numerics.quadrature import ORDER, WEIGHTS, AccuracyError, Panels
+from . import models
 from .models import Curves, Marginal, Model, Quantity, of_log_tau, smoothed
 
 # %% auto #0
-__all__ = ['log_joint', 'conditionals', 'likely_range', 'along_tau', 'tau_posterior', 'tau_panels', 'log_prediction',
-           'as_marginal', 'interpolated', 'divided', 'one_study', 'rule_error', 'fallen', 'JointPosterior', 'joint_of',
-           'times_power', 'wide_conditionals', 'exchanged_areas', 'log_area', 'log_moment']
+__all__ = ['conditionals', 'along_tau', 'tau_posterior', 'tau_panels', 'log_prediction', 'as_marginal', 'interpolated', 'divided',
+           'one_study', 'rule_error', 'fallen', 'JointPosterior', 'joint_of', 'times_power', 'wide_conditionals',
+           'exchanged_areas', 'log_area', 'log_moment']
 
 # %% ../../nbs/appendix/f_pooling/03_adaptive.ipynb #bdfb046a
-def log_joint(model: Model, mu: Floats, tau: Floats) -> Floats:
-    """Return log J; column j of `mu` goes with `tau[j]`."""
-    each = np.arange(len(model.studies.places))
-    terms = smoothed(model.studies, each, mu[..., None], tau[:, None])
-    return np.asarray(terms.sum(axis=-1) + model.prior.log_f(mu))
-
-
 def conditionals(model: Model, tau: Floats, depth: float) -> Interpolant:
     """Return log J as a function of mu, down to `depth` below its peak, at each of `tau`."""
     places, widths = model.normal_guess(tau)
@@ -40,18 +34,7 @@ def conditionals(model: Model, tau: Floats, depth: float) -> Interpolant:
     if model.studies.kinked.any():
         edges.append(np.clip(0, places - reach, places + reach))
     goal = Goal(depth, 1e-8, rate=15 / depth)
-    return interpolate(lambda mu, j: log_joint(model, mu, tau[j]), np.sort(edges, axis=0), goal)
-
-# %% ../../nbs/appendix/f_pooling/03_adaptive.ipynb #a2d80adc
-def likely_range(model: Model, u: Floats, depth: float) -> tuple[float, float]:
-    """Return the ends of the part of the grid `u` outside which the posterior is negligible."""
-    places, widths = model.normal_guess(tau := model.tau(u))
-    below, middle, above = log_joint(model, places + widths * [[-1], [0], [1]], tau)
-    bend = np.maximum(2 * middle - below - above, 1e-6)
-    rise = (above - below) ** 2 / (8 * bend)
-    heights = middle + rise + np.log(widths / np.sqrt(bend)) + model.log_prior_of_u(u)
-    kept = np.flatnonzero(heights + rise / 2 > (heights - rise).max() - depth - 15)
-    return u[max(kept[0] - 1, 0)], u[min(kept[-1] + 1, len(u) - 1)]
+    return interpolate(lambda mu, j: model.log_joint(mu, tau[j]), np.sort(edges, axis=0), goal)
 
 # %% ../../nbs/appendix/f_pooling/03_adaptive.ipynb #13c43e1d
 def along_tau(
@@ -64,7 +47,7 @@ def along_tau(
 
     far = max(np.sqrt(2 * depth + 10) * model.scale, np.ptp(model.studies.places))
     end, limit = np.arcsinh(np.array([far, 2000 + 2 * far]) / model.unit)
-    start, end = likely_range(model, np.linspace(0, end, 30), depth) if scan else (0, end)
+    start, end = models.likely_ranges(model, end, depth)[0] if scan else (0, end)
     edges = np.linspace(start, end, int((end - start) / 3) + 2)[:, None]
     return interpolate(log_integrand, edges, Goal(depth, 1e-7, 15 / depth, (0, limit)))
 

@@ -58,7 +58,7 @@ def log_bayes_factor(analysis: Analysis) -> float:
     if analysis.heterogeneity is None:
         return float(analysis.prior.logpdf(1) - PooledRatio(analysis, "effect").logpdf(1))
     model = analysis.model
-    at_zero = adaptive.along_tau(model, lambda tau: adaptive.log_joint(model, 0 * tau, tau), 25)
+    at_zero = adaptive.along_tau(model, lambda tau: model.log_joint(0 * tau, tau), 25)
     total = distributions.central_posterior(model).log_total
     return float(analysis.prior.logpdf(1) - adaptive.log_area(at_zero) + total)
 

@@ -12,14 +12,14 @@ from functools import cached_property
 import numpy as np
 from scipy import fft, interpolate, special
 
-from ..core.checks import Floats
+from ..core.checks import Floats, Indices
 from ..numerics.quadrature import AccuracyError
-from .models import Marginal, Model, Quantity, of_log_tau
+from .models import Marginal, Model, Quantity, likely_ranges, of_log_tau
 
 # %% auto #0
-__all__ = ['MARGIN', 'RAMP', 'TOLERANCE', 'transform', 'last_terms', 'Axes', 'likelihoods_at', 'smoothed_studies',
-           'spline_through', 'checked', 'density_of_delta', 'density_of_tau', 'masses_of', 'Grid', 'grid_errors',
-           'first_axes', 'grid_on', 'rows_that_matter', 'grid_of']
+__all__ = ['MARGIN', 'RAMP', 'TOLERANCE', 'transform', 'last_terms', 'Axes', 'smoothed_table', 'predicted', 'likelihoods_at',
+           'smoothed_studies', 'spline_through', 'checked', 'density_of_effect', 'density_of_tau', 'masses_of', 'Grid',
+           'grid_errors', 'first_axes', 'grid_on', 'grid_of']
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #9c3d2e9d
 MARGIN = 36
@@ -39,42 +39,75 @@ def last_terms(terms: Floats) -> Floats:
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #bceeaac4
 @dataclass(frozen=True)
 class Axes:
-    """Evenly spaced values of delta, and of u, with the values of tau that these stand for."""
+    """Evenly spaced values of delta, some of which serve for mu, and of u, with their tau."""
 
     delta: Floats
+    window: slice
     u: Floats
     tau: Floats
+
+    @property
+    def mu(self) -> Floats:
+        return self.delta[self.window]
+
+    @cached_property
+    def omega(self) -> Floats:
+        """The frequencies of (2): all, or those that damping leaves if they are few."""
+        omega = np.pi * np.arange(size := len(self.delta)) / size / np.diff(self.delta[:2])
+        left = omega[omega * self.tau[0] < 9]
+        return np.asarray(left if len(left) * len(self.mu) < 100 * size else omega)
 
     @cached_property
     def damping(self) -> Floats:
         """The factors of (2), with a row for each tau and a column for each frequency."""
-        omega = np.pi * np.arange(len(self.delta)) / len(self.delta) / np.diff(self.delta[:2])
-        return np.asarray(np.exp(-np.minimum(np.outer(self.tau, omega) ** 2 / 2, 100)))
+        return np.asarray(np.exp(-np.minimum(np.outer(self.tau, self.omega) ** 2 / 2, 100)))
+
+    @cached_property
+    def cosines(self) -> Floats:
+        """Twice the cosines of (2), with a row for each frequency and a column for each mu."""
+        size = len(self.delta)
+        angles = np.outer(range(len(self.omega)), np.arange(1, 2 * size, 2)[self.window])
+        return np.asarray(2 * np.cos(angles % (4 * size) * np.pi / (2 * size)))
 
     @cached_property
     def outside(self) -> Floats:
         """The chance that delta lies in a margin or beyond, on each side, given tau and mu."""
-        beyond = np.array([self.delta[MARGIN] - self.delta, self.delta - self.delta[-MARGIN - 1]])
+        beyond = np.array([self.delta[MARGIN] - self.mu, self.mu - self.delta[-MARGIN - 1]])
         z = np.clip(beyond[:, None] / self.tau[:, None], -12, 0)
         return np.asarray(np.exp(-(z**2) / 2))
 
+# %% ../../nbs/appendix/f_pooling/02_grid.ipynb #3d19b03c
+def smoothed_table(axes: Axes, terms: Floats) -> Floats:
+    """Return (2), and at least 1e-15, for the likelihoods with these rows of `terms`."""
+    size, damped = len(axes.delta), terms[:, None, : len(axes.omega)] * axes.damping
+    if len(axes.omega) == size:
+        return np.asarray(np.maximum(fft.idct(damped, overwrite_x=True)[..., axes.window], 1e-15))
+    return np.asarray(np.maximum((damped @ axes.cosines - damped[..., :1]) / (2 * size), 1e-15))
+
+
+def predicted(axes: Axes, table: Floats) -> Floats:
+    """Return the probabilities of delta, given a `table` of those of tau and mu."""
+    if len(axes.omega) == (size := len(axes.delta)):
+        terms = transform(np.pad(table, [(0, 0), (axes.window.start, size - axes.window.stop)]))
+    else:
+        terms = table @ axes.cosines.T
+    return np.asarray(fft.idct((terms * axes.damping).sum(axis=0), n=size))
+
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #c1632eb1
-def likelihoods_at(model: Model, delta: Floats) -> tuple[Floats, Floats]:
-    """Return each study's likelihood as a row with a peak of 1, and the log of its true peak."""
-    each = np.arange(len(model.studies.places))
-    blocks = np.array_split(each, len(each) // 8 + 1)
-    logs = np.vstack([model.studies.log_f(delta[:, None] + 0 * i, i).T for i in blocks])
+def likelihoods_at(model: Model, rows: Indices, delta: Floats) -> tuple[Floats, Floats]:
+    """Return some likelihoods as rows with a peak of 1, and the logs of their true peaks."""
+    logs = model.studies.log_f(delta[:, None] + 0 * rows, rows).T
     tops = logs.max(axis=1)
     return np.exp(np.maximum(logs - tops[:, None], -100)), tops
 
 
-def smoothed_studies(values: Floats, tops: Floats, axes: Axes) -> tuple[Floats, Floats]:
-    """Return the sum of these studies' log g, and the relative errors from spacing and range."""
-    terms = transform(values)
-    g = np.maximum(fft.idct(terms[:, None] * axes.damping, overwrite_x=True), 1e-15)
+def smoothed_studies(model: Model, rows: Indices, axes: Axes) -> tuple[Floats, Floats]:
+    """Return the sum of some studies' log g, and the relative errors from spacing and range."""
+    values, tops = likelihoods_at(model, rows, axes.delta)
+    g = smoothed_table(axes, terms := transform(values))
     sizes = [np.ones(len(tops)), last_terms(terms), values[:, MARGIN], values[:, -MARGIN - 1]]
     rounding, spacing, *ends = np.tensordot(sizes, 1 / g, 1)
-    spacing = 1e-15 * rounding + spacing * axes.damping.mean(axis=1, keepdims=True)
+    spacing = 1e-15 * rounding + spacing * axes.damping.sum(axis=1, keepdims=True) / len(axes.delta)
     errors = np.array([spacing, (ends * axes.outside).sum(axis=0)])
     return np.log(g.prod(axis=0)) + tops.sum(), errors
 
@@ -112,9 +145,9 @@ def checked(found: Marginal, x: Floats, masses: Floats) -> Marginal:
     return found
 
 
-def density_of_delta(axes: Axes, masses: Floats) -> Marginal:
-    """Return the checked density that has these `masses` at the values of delta."""
-    terms, x, inside = np.abs(fft.dct(masses)), axes.delta, slice(MARGIN, -MARGIN)
+def density_of_effect(x: Floats, masses: Floats) -> Marginal:
+    """Return the checked density that has these `masses` at the values `x` of delta or mu."""
+    terms, inside = np.abs(fft.dct(masses)), slice(MARGIN, -MARGIN)
     if (stride := len(x) // (3 * np.flatnonzero(terms > 1e-12).max(initial=9))) > 1:
         fewer = x[inside][::stride], stride * masses[inside][::stride]
         with suppress(AccuracyError):
@@ -131,20 +164,12 @@ def density_of_tau(grid: Grid) -> Marginal:
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #335f900e
 def masses_of(grid: Grid, quantity: Quantity) -> Floats:
-    """Return the probabilities of an effect at the values of delta."""
-    if quantity == "effect":
-        return np.asarray(grid.masses.sum(axis=0))
+    """Return the probabilities of a new study's effect, or an old one's, at the values of delta."""
     if not isinstance(quantity, int):
-        return np.asarray(fft.idct((grid.terms * grid.axes.damping).sum(axis=0)))
-    terms = transform(own := grid.likelihoods[0][quantity])
-    if grid.core is None:
-        damping = grid.axes.damping
-        others = transform(grid.masses / np.maximum(fft.idct(terms * damping), 1e-15))
-    else:
-        masses, damping, cosines = grid.core
-        g = (terms[: len(cosines)] * damping @ cosines - terms[0]) / (2 * len(own))
-        others = masses / np.maximum(g, 1e-15) @ cosines.T
-    return np.asarray(own * fft.idct((others * damping).sum(axis=0), n=len(own)))
+        return predicted(grid.axes, grid.masses)
+    own = likelihoods_at(grid.model, np.array([quantity]), grid.axes.delta)[0]
+    others = grid.masses / smoothed_table(grid.axes, transform(own))[0]
+    return np.asarray(own[0] * predicted(grid.axes, others))
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #99931f79
 @dataclass(frozen=True)
@@ -155,7 +180,6 @@ class Grid:
     axes: Axes
     log_posterior: Floats
     relative_errors: Floats
-    likelihoods: tuple[Floats, Floats]
 
     @cached_property
     def masses(self) -> Floats:
@@ -167,30 +191,17 @@ class Grid:
         cell = np.diff(self.axes.delta[:2]) * np.diff(self.axes.u[:2])
         return float(self.log_posterior.max() + np.log(cell[0] / self.masses.max()))
 
-    @cached_property
-    def terms(self) -> Floats:
-        return transform(self.masses)
-
-    @cached_property
-    def core(self) -> tuple[Floats, Floats, Floats] | None:
-        """The masses that matter, their damping and their cosines, if those are few."""
-        rows, columns = (np.flatnonzero(self.masses.sum(axis=a) > 1e-17) for a in (1, 0))
-        n, size = np.flatnonzero(self.axes.damping[rows[0]] > 1e-17), len(self.axes.delta)
-        if len(n) * len(columns) > 150 * size:
-            return None
-        cosines = 2 * np.cos(np.pi * np.outer(n, columns + 0.5) / size)
-        return self.masses[np.ix_(rows, columns)], self.axes.damping[np.ix_(rows, n)], cosines
-
     def marginal(self, quantity: Quantity) -> Marginal:
         if quantity == "heterogeneity":
             return density_of_tau(self)
-        return density_of_delta(self.axes, masses_of(self, quantity))
+        if quantity == "effect":
+            return density_of_effect(self.axes.mu, self.masses.sum(axis=0))
+        return density_of_effect(self.axes.delta, masses_of(self, quantity))
 
     def without(self, i: int) -> Grid:
-        values, tops = self.likelihoods
-        logs, errors = smoothed_studies(values[[i]], tops[[i]], self.axes)
+        logs, errors = smoothed_studies(self.model, np.array([i]), self.axes)
         logs, errors = self.log_posterior - logs, self.relative_errors - errors
-        rest = Grid(self.model.without(i), self.axes, logs, errors, (values[:0], tops[:0]))
+        rest = Grid(self.model.without(i), self.axes, logs, errors)
         if not grid_errors(rest).max() < TOLERANCE:
             raise AccuracyError("without this study the posterior moves off the grid")
         return rest
@@ -199,10 +210,13 @@ class Grid:
 def grid_errors(grid: Grid) -> Floats:
     """Estimate the probability that is misplaced by the step and the range of delta, and of u."""
     masses, (spacing, cut) = grid.masses, np.tensordot(grid.relative_errors, grid.masses, 2)
-    spacing += last_terms(grid.terms).sum() / 2
-    cut += (grid.axes.outside * masses).sum()
+    spacing += last_terms(transform(masses)).sum() / 2
+    cut += (grid.axes.outside * masses).sum() + masses[:, :MARGIN].sum() + masses[:, -MARGIN:].sum()
     in_u = last_terms(fft.dct(masses.sum(axis=1))) / 2
-    return np.array([spacing, cut, in_u, 100 * masses[-1].sum()])
+    first, second = grid.axes.u[:2]  # unless u starts half a step from 0, it is cut off there too
+    return np.array(
+        [spacing, cut, in_u, 100 * (masses[-1] + masses[0] * (second < 2.5 * first)).sum()]
+    )
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #d034c9e3
 def first_axes(model: Model) -> tuple[Floats, float, float, float]:
@@ -227,44 +241,44 @@ def first_axes(model: Model) -> tuple[Floats, float, float, float]:
     ends = centre + np.hypot(ends - centre, tails) * [-1, 1]
     known = np.concatenate([ends, studies.places[model.exponents.any(axis=0)], prior.landmarks])
     step = min(0.42 * sds[used].min(), 0.33 * studies.widths.min(), 0.3 * prior.finest, 0.16)
-    u_step = min(0.1, 0.45 / np.sqrt(informative.sum() + 1), last / 28)
+    telling = (1 - studies.widths**2 / variances[heights.argmax()]) ** 2 @ informative
+    u_step = min(0.1, 0.45 / np.sqrt(max(informative.sum(), 2.8 * telling) + 1), last / 28)
     return np.array([known.min(), known.max()]), step, u_step, last
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #ee8bbc2c
-def grid_on(model: Model, axes: Axes, likelihoods: tuple[Floats, Floats]) -> Grid:
+def grid_on(model: Model, axes: Axes) -> Grid:
     """Return the posterior on these axes."""
-    logs = model.prior.log_f(axes.delta) + model.log_prior_of_u(axes.u)[:, None]
-    errors, (values, tops) = np.zeros((2, *logs.shape)), likelihoods
-    for start in range(0, len(tops), 8):
-        more = smoothed_studies(values[start : start + 8], tops[start : start + 8], axes)
+    logs = model.prior.log_f(axes.mu) + model.log_prior_of_u(axes.u)[:, None]
+    errors, each = np.zeros((2, *logs.shape)), np.arange(len(model.studies.places))
+    for start in each[::8]:
+        more = smoothed_studies(model, each[start : start + 8], axes)
         logs, errors = logs + more[0], errors + more[1]
-    return Grid(model, axes, logs, errors, likelihoods)
-
-# %% ../../nbs/appendix/f_pooling/02_grid.ipynb #9a93fdaf
-def rows_that_matter(model: Model, delta: Floats, u: Floats, own: tuple[Floats, Floats]) -> Floats:
-    """Return `u`, less any values at either end that no omitted study could make matter."""
-    if len(u) < 64:
-        return u
-    shares = grid_on(model, Axes(delta, u[::8], model.tau(u[::8])), own).masses.sum(axis=1)
-    first, last = 8 * np.flatnonzero(shares > 1e-27)[[0, -1]]
-    return u[max(first - 8, 0) : last + 9]
+    return Grid(model, axes, logs, errors)
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #6fb45d2a
 def grid_of(model: Model) -> Grid:
     """Return the posterior on a grid that is accurate enough, or raise an `AccuracyError`."""
     ends, step, u_step, last = first_axes(model)
+    first, mu, size = 0, np.array([-np.inf, np.inf]), np.ptp(ends) / step
+    if size < 40_000 and size * (last / u_step - 60) > 50_000 and len(model.prior.landmarks) <= 3:
+        (first, last), mu = likely_ranges(model, last, 60)
+        mu = mu.clip(*ends)
     for _ in range(5):
-        size = np.ptp(ends) / step + 2 * MARGIN
-        if size * last / u_step > 500_000:
+        if (size := np.ptp(ends) / step + 2 * MARGIN) > 40_000:
             break
         size = fft.next_fast_len(int(size) + 1, real=True)
         delta = ends.mean() + step * (np.arange(size) - size // 2)
-        own = likelihoods_at(model, delta)
-        u = rows_that_matter(model, delta, np.arange(u_step / 2, last, u_step), own)
-        grid = grid_on(model, Axes(delta, u, model.tau(u)), own)
-        coarse, narrow, coarse_u, short = poor = ~(grid_errors(grid) < TOLERANCE)
+        window = slice(*(delta.searchsorted(mu) + [-MARGIN - 1, MARGIN]).clip(0, size))
+        u = np.arange(first + u_step / 2, last, u_step)
+        axes = Axes(delta, window, u, model.tau(u))
+        if len(u) * max(len(axes.mu), len(axes.omega)) > 500_000:
+            break
+        coarse, narrow, coarse_u, short = poor = ~(
+            grid_errors(grid := grid_on(model, axes)) < TOLERANCE
+        )
         if not poor.any():
             return grid
-        ends = ends + narrow * np.ptp(ends) * np.array([-0.2, 0.2])
-        step, u_step, last = step / (1 + coarse), u_step / (1 + coarse_u), last + 0.4 * short
+        ends, mu = np.array([ends, mu]) + narrow * np.ptp(ends) * np.array([-0.2, 0.2])
+        first, last = (0, last + 0.4) if short else (first, last)
+        step, u_step = step / (1 + coarse), u_step / (1 + coarse_u)
     raise AccuracyError("no grid of a modest size holds this posterior")

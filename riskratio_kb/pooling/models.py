@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['EDGES', 'NO_PEAKS', 'Quantity', 'combined', 'common_kernel', 'Curves', 'study_curves', 'even_sum', 'smoothed_block',
-           'smoothed', 'local_maxima', 'Prior', 'prior_of', 'Model', 'model_of', 'Marginal', 'of_log_tau']
+           'smoothed', 'local_maxima', 'Prior', 'prior_of', 'Model', 'model_of', 'likely_ranges', 'Marginal',
+           'of_log_tau']
 
 # %% ../../nbs/appendix/f_pooling/01_models.ipynb #8d51d95e
 from collections.abc import Callable
@@ -190,6 +191,12 @@ class Model:
         total = weights.sum(axis=1) + own
         return (weights @ self.studies.places + own * self.prior.mean) / total, total**-0.5
 
+    def log_joint(self, mu: Floats, tau: Floats) -> Floats:
+        """Return log J; column j of `mu` goes with `tau[j]`."""
+        each = np.arange(len(self.studies.places))
+        terms = smoothed(self.studies, each, mu[..., None], tau[:, None])
+        return np.asarray(terms.sum(axis=-1) + self.prior.log_f(mu))
+
     def tau(self, u: Floats) -> Floats:
         return np.asarray(self.unit * np.sinh(u))
 
@@ -207,6 +214,19 @@ def model_of(studies: Likelihoods, kernel: Kernel, scale: float) -> Model:
     curves, prior = study_curves(studies), prior_of(kernel)
     unit = min(scale, curves.widths.min(), prior.finest)
     return Model(curves, studies.exponents, prior, scale, scale**-2 if scale else np.inf, unit)
+
+# %% ../../nbs/appendix/f_pooling/01_models.ipynb #ca26b9e3
+def likely_ranges(model: Model, end: float, depth: float) -> Floats:
+    """Return the ends of u, up to `end`, and those of mu, beyond which the posterior is slight."""
+    places, widths = model.normal_guess(tau := model.tau(u := np.linspace(0, end, 30)))
+    below, middle, above = model.log_joint(places + widths * [[-1], [0], [1]], tau)
+    bend = np.maximum(2 * middle - below - above, 1e-6)
+    rise = (above - below) ** 2 / (8 * bend)
+    heights = middle + rise + np.log(widths / np.sqrt(bend)) + model.log_prior_of_u(u)
+    first, last = np.flatnonzero(heights + rise / 2 > (heights - rise).max() - depth - 15)[[0, -1]]
+    steps = (above - below) / (2 * bend) + np.sqrt(2 * depth / bend) * [[-1], [1]]
+    mu = (places + widths * steps)[:, kept := slice(max(first - 1, 0), last + 2)]
+    return np.array([u[kept][[0, -1]], [mu.min(), mu.max()]])
 
 # %% ../../nbs/appendix/f_pooling/01_models.ipynb #987bbded
 Quantity = Literal["effect", "new_study", "heterogeneity"] | int
