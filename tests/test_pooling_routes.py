@@ -79,6 +79,26 @@ def test_the_two_routes_agree_under_a_prior_with_two_peaks():
 
 
 @np.errstate(all="ignore")
+def test_many_large_studies_need_only_a_small_part_of_the_grid():
+    rng = np.random.default_rng(1)
+    arms = pd.DataFrame({"cases": rng.binomial(10**5, rng.beta(3, 12, 80)), "total": 10**5})
+    model = rk.pool(arms, measure="proportion").analysis.model
+    quick, slow = grid_of(model), joint_of(model, 30)
+    assert len(quick.axes.omega) < len(quick.axes.delta) / 10 and quick.axes.u[0] > 1
+    assert_allclose(quick.log_total, slow.log_total, rtol=0, atol=1e-8)
+    for routes, quantities in [
+        ((quick, slow), ["effect", "new_study", "heterogeneity", 7]),
+        ((quick.without(3), slow.without(3)), ["effect", "heterogeneity"]),
+    ]:
+        for quantity in quantities:
+            one, other = (route.marginal(quantity) for route in routes)
+            mean, variance = one.mean_and_variance()
+            points = mean + np.sqrt(variance) * np.linspace(-3, 3, 7)
+            found = [special.log_softmax(each.log_f(points)) for each in (one, other)]
+            assert_allclose(*found, rtol=0, atol=1e-7)
+
+
+@np.errstate(all="ignore")
 def test_the_grid_refuses_what_it_cannot_hold():
     with pytest.raises(rk.AccuracyError, match="no grid"):
         grid_of(pool((12, 12, 30, 30)).analysis.model)

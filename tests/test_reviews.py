@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 import riskratio_kb as rk
 from riskratio_kb.app.cli import main
@@ -238,12 +238,36 @@ def many(ratios, seed=1):
     [([0.8] * 6, "do not show that the sub"), ([0.8] * 5 + [0.2], "differ by more")],
 )
 def test_five_or_more_subgroups_are_said_to_differ_or_not(ratios, words):
-    summary = rk.pool(many(ratios), by="group", heterogeneity=0, repeated="separate").summary()
-    logs = np.log([own.effect.numbers for own in summary.subgroups.values()]).T
-    weights = (2 * 1.96 / (logs[2] - logs[1])) ** 2
-    cochran = weights @ (logs[0] - np.average(logs[0], weights=weights)) ** 2
+    frame = many(ratios)
+    summary = rk.pool(frame, by="group", heterogeneity=0, repeated="separate").summary()
     assert words in str(summary)
-    assert_allclose(summary.equality.q, cochran, rtol=0.05)
+    assert_allclose(summary.equality.q, cochran_q(frame, summary), rtol=0.05)
+
+
+def cochran_q(frame, summary, allowance=True):
+    """Cochran's Q of the subgroups' common effects, with a generous τ² by root finding."""
+    x, n1, y, n2 = (frame[list(COUNTS)].to_numpy() + [0.5, 1, 0.5, 1]).T.reshape(4, -1, 3)
+    d, v = np.log(x / n1 * n2 / y), 1 / x - 1 / n1 + 1 / y - 1 / n2
+
+    def excess(t):
+        means = np.average(d, 1, 1 / (v + t), keepdims=True)
+        return ((d - means) ** 2 / (v + t)).sum() - stats.chi2.ppf(0.25, 2 * len(d))
+
+    t = optimize.brentq(excess, 0, 10) if allowance and excess(0) > 0 else 0
+    means, low, high = np.log([own.effect.numbers for own in summary.subgroups.values()]).T
+    weights = 1 / (((high - low) / 3.92) ** 2 + t * (v**-2).sum(1) / (1 / v).sum(1) ** 2)
+    return weights @ (means - np.average(means, weights=weights)) ** 2
+
+
+def test_scatter_among_studies_is_not_taken_for_a_difference_of_subgroups():
+    frame = many([0.8] * 6)
+    rng = np.random.default_rng(0)
+    frame["exposed_cases"] = rng.binomial(frame["exposed_total"], rng.lognormal(-2, 0.5, 18))
+    for tau in rk.HalfNormal(0.05), 0:
+        summary = rk.pool(frame, by="group", heterogeneity=tau, repeated="separate").summary()
+        assert "do not show that the subgroups differ" in str(summary)
+    assert_allclose(summary.equality.q, cochran_q(frame, summary), rtol=0.05)
+    assert stats.chi2.sf(cochran_q(frame, summary, allowance=False), 5) < 1e-4
 
 
 def test_results_fit_a_screen_and_start_with_the_estimate():

@@ -18,7 +18,7 @@ from .models import Marginal, Model, Quantity, likely_ranges, of_log_tau
 
 # %% auto #0
 __all__ = ['MARGIN', 'RAMP', 'TOLERANCE', 'transform', 'last_terms', 'Axes', 'smoothed_table', 'predicted', 'likelihoods_at',
-           'smoothed_studies', 'spline_through', 'checked', 'density_of_effect', 'density_of_tau', 'masses_of', 'Grid',
+           'smoothed_studies', 'spline_through', 'checked', 'density_of_effect', 'density_of_tau', 'Grid',
            'grid_errors', 'first_axes', 'grid_on', 'grid_of']
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #9c3d2e9d
@@ -162,15 +162,6 @@ def density_of_tau(grid: Grid) -> Marginal:
     found = spline_through(np.r_[-u[near], u], np.r_[shares[near], shares])
     return of_log_tau(grid.model, checked(found, u, shares))
 
-# %% ../../nbs/appendix/f_pooling/02_grid.ipynb #335f900e
-def masses_of(grid: Grid, quantity: Quantity) -> Floats:
-    """Return the probabilities of a new study's effect, or an old one's, at the values of delta."""
-    if not isinstance(quantity, int):
-        return predicted(grid.axes, grid.masses)
-    own = likelihoods_at(grid.model, np.array([quantity]), grid.axes.delta)[0]
-    others = grid.masses / smoothed_table(grid.axes, transform(own))[0]
-    return np.asarray(own[0] * predicted(grid.axes, others))
-
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #99931f79
 @dataclass(frozen=True)
 class Grid:
@@ -196,7 +187,11 @@ class Grid:
             return density_of_tau(self)
         if quantity == "effect":
             return density_of_effect(self.axes.mu, self.masses.sum(axis=0))
-        return density_of_effect(self.axes.delta, masses_of(self, quantity))
+        if quantity == "new_study":
+            return density_of_effect(self.axes.delta, predicted(self.axes, self.masses))
+        own = likelihoods_at(self.model, np.array([quantity]), self.axes.delta)[0]
+        others = self.masses / smoothed_table(self.axes, transform(own))[0]
+        return density_of_effect(self.axes.delta, own[0] * predicted(self.axes, others))
 
     def without(self, i: int) -> Grid:
         logs, errors = smoothed_studies(self.model, np.array([i]), self.axes)

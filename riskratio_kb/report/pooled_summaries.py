@@ -130,7 +130,14 @@ class Between(Enum):
 
 
 class Contrast(NamedTuple):
-    """The effect at the first of a `pair` of values of the column `name`, over the second's."""
+    """The effect at the first of a `pair` of values of the column `name`, over the second's.
+
+    Examples
+    --------
+    >>> bcg = rk.datasets.load("bcg").eval("tropical = latitude < 30")
+    >>> rk.pool(bcg, by="tropical").summary().contrast((False, True)).name
+    'tropical'
+    """
 
     between: Between
     name: Hashable
@@ -140,7 +147,7 @@ class Contrast(NamedTuple):
     def label(self) -> str:
         return self.between.value[0].format(self.name, *self.pair)
 
-
+# %% ../../nbs/appendix/i_report/15_pooled_summaries.ipynb #829093da
 def contrast_description(method: Method, contrast: Contrast) -> Description:
     """Describe a slope, or one subgroup's effect over another's."""
     of = "odds" if method.measure == RISK else f"{method.measure.name}s"
@@ -444,6 +451,14 @@ class SubgroupSummary(Reported):
     overall: PooledSummary | None = None
 
     def contrast(self, pair: tuple[Hashable, Hashable]) -> Contrast:
+        """Return the column and the two labels of a `pair` of subgroups, as in `differences`.
+
+        Examples
+        --------
+        >>> bcg = rk.datasets.load("bcg").assign(zone=["north"] * 7 + ["south"] * 6)
+        >>> rk.pool(bcg, by="zone").summary().contrast(("north", "south")).pair
+        ('north', 'south')
+        """
         return Contrast(Between.SUBGROUPS, self.by, tuple(self.labels[key] for key in pair))
 
     @property
