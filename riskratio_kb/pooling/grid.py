@@ -237,7 +237,8 @@ def first_axes(model: Model) -> tuple[Floats, float, float, float]:
     known = np.concatenate([ends, studies.places[model.exponents.any(axis=0)], prior.landmarks])
     step = min(0.42 * sds[used].min(), 0.33 * studies.widths.min(), 0.3 * prior.finest, 0.16)
     telling = (1 - studies.widths**2 / variances[heights.argmax()]) ** 2 @ informative
-    u_step = min(0.1, 0.45 / np.sqrt(max(informative.sum(), 2.8 * telling) + 1), last / 28)
+    count = max(min(k := informative.sum(), 20 * np.sqrt(k)), 2.8 * telling)
+    u_step = min(0.1, 0.45 / np.sqrt(count + 1), last / 28)
     return np.array([known.min(), known.max()]), step, u_step, last
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #ee8bbc2c
@@ -268,12 +269,12 @@ def grid_of(model: Model) -> Grid:
         axes = Axes(delta, window, u, model.tau(u))
         if len(u) * max(len(axes.mu), len(axes.omega)) > 500_000:
             break
-        coarse, narrow, coarse_u, short = poor = ~(
-            grid_errors(grid := grid_on(model, axes)) < TOLERANCE
-        )
+        errors = grid_errors(grid := grid_on(model, axes))
+        coarse, narrow, coarse_u, short = poor = ~(errors < TOLERANCE)
         if not poor.any():
             return grid
-        ends, mu = np.array([ends, mu]) + narrow * np.ptp(ends) * np.array([-0.2, 0.2])
+        wider = np.ptp(ends) * (0.4 if errors[1] > 1e-4 else 0.2 * narrow)
+        ends, mu = np.array([ends, mu]) + [-wider, wider]
         first, last = (0, last + 0.4) if short else (first, last)
         step, u_step = step / (1 + coarse), u_step / (1 + coarse_u)
     raise AccuracyError("no grid of a modest size holds this posterior")

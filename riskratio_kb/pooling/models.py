@@ -129,7 +129,7 @@ def smoothed(
     """Return the log of (1) for the curves `rows`, which broadcast against `mu` and `tau`."""
     rows, mu, tau = np.broadcast_arrays(rows, mu, tau)
     result = np.empty(rows.size)
-    for part in (slice(start, start + 1000) for start in range(0, rows.size, 1000)):
+    for part in (slice(start, start + 4000) for start in range(0, rows.size, 4000)):
         result[part] = smoothed_block(curves, rows.flat[part], mu.flat[part], tau.flat[part], peaks)
     return result.reshape(rows.shape)
 
