@@ -23,7 +23,7 @@ from ..distributions.kernels import Kernel
 from ..numerics.arrays import Complexes, Flags, Floats, Indices, blocks, in_parts, runs
 from ..numerics.quadrature import LogIntegrand
 from ..numerics.searching import find_peak, find_roots
-from .curves import Curve, DifferenceCurve, OddsCurve
+from .curves import Curve, DifferenceCurve, OddsCurve, RatioCurve
 
 # %% ../../nbs/appendix/b_posteriors/06_characteristic_functions.ipynb #fb17f22d
 def four_shapes(exponents: Floats, odds: bool) -> tuple[Floats, float]:
@@ -163,8 +163,13 @@ class BetaRatios(GammaProduct):
 # %% ../../nbs/appendix/b_posteriors/06_characteristic_functions.ipynb #b358d41c
 def worth_trying(kernel: Kernel, pairs: Indices, curve: Curve) -> Flags:
     """Return whether both arms of each pair may be smooth enough for (3)."""
-    least = 0.9 + 10 * np.array(curve.slope_powers)
-    return np.asarray((kernel.exponents[:, pairs] > least[:, None, None]).all(axis=(0, 1)))
+    exponents = a, b = kernel.exponents[:, pairs]
+    smooth = (exponents > 0.9 + 10 * np.array(curve.slope_powers)[:, None, None]).all(axis=0)
+    if isinstance(curve, RatioCurve) and smooth.any():
+        t = 0.9 * np.pi * 320 / np.hypot(40 / a, 18 * np.sqrt(b / a / (a + b)))
+        logs = special.loggamma(np.array([a, a + b])[:, None] + np.array([0 * t, 1j * t])).real
+        smooth &= (logs[0, 1] - logs[0, 0]) - (logs[1, 1] - logs[1, 0]) < np.log(2e-13)
+    return np.asarray(smooth.all(axis=0))
 
 # %% ../../nbs/appendix/b_posteriors/06_characteristic_functions.ipynb #efeef80c
 STEPS = np.array([[-1], [1]]) * np.array([0, 2, 4, 6, 8, 9.5, 12, 16, 24, 40, 64])[:, None, None]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import reduce
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from ..core.checks import Floats, Indices
 from ..core.names import higher_is_better
 from ..core.risks import from_logit, log_complement
 from ..distributions import moments
-from ..distributions.densities import Density, far_edges
+from ..distributions.densities import Density, central_tail, far_edges
 from ..distributions.evaluators import RiskEvaluator
 from ..distributions.kernels import join
 from ..numerics.quadrature import log_integral
@@ -34,37 +35,42 @@ __all__ = ['MAX_ARMS', 'shared_edges', 'log_tails_of', 'chances_of_best', 'expec
            'as_index', 'columns_of', 'compare_arms']
 
 # %% ../../nbs/06_other_questions/29_several_arms.ipynb #229e07cd
-def shared_edges(density: Density, higher: bool, beaten: Indices) -> Floats:
+def shared_edges(density: Density, higher: bool, beaten: Indices, central: bool) -> Floats:
     """Return, as one column, the first edges of an integral in which these arms are `beaten`."""
-    edges, far = density.edges, far_edges(density, np.arange(density.count))
+    edges = density.edges
+    far = density.central_edges if central else far_edges(density, np.arange(density.count))
     gaps = np.diff(edges, axis=0, prepend=edges[:1], append=edges[-1:])
     step = 2 ** np.floor(np.log2(np.maximum(gaps[1:], gaps[:-1]) / 2 + 1e-12))
     limits = (far[0, beaten].max(), far.max()) if higher else (far.min(), far[-1, beaten].min())
     return np.unique(np.clip(np.round(edges / step) * step, *limits))[:, None]
 
 
-def log_tails_of(density: Density, arms: Indices, t: Floats, upper: bool) -> Floats:
+def log_tails_of(density: Density, arms: Indices, t: Floats, upper: bool, central: bool) -> Floats:
     """Return the log of each of these arms' tails at all the logits `t`, an arm a row."""
     where = np.tile(t.ravel(), len(arms)), arms.repeat(t.size), np.full(len(arms) * t.size, upper)
-    return np.minimum(RiskEvaluator(density).log_tail(*where)[0], 0).reshape(len(arms), *t.shape)
+    full = RiskEvaluator(density).log_tail
+    tails = np.log(central_tail(density, *where) + 1e-30) if central else full(*where)[0]
+    return np.minimum(tails, 0).reshape(len(arms), *t.shape)
 
 # %% ../../nbs/06_other_questions/29_several_arms.ipynb #b5f7ac9f
-def chances_of_best(density: Density, higher: bool) -> Floats:
+def chances_of_best(density: Density, higher: bool, central: bool) -> Floats:
     """Return (1) for every arm."""
     arms = np.arange(density.count)
 
     def log_f(t: Floats, _: Indices) -> Floats:
-        tails = log_tails_of(density, arms, t, not higher)
+        tails = log_tails_of(density, arms, t, not higher, central)
         logs = density.at_logit(t.reshape(-1, 1) + 0 * arms, arms).T.reshape(tails.shape)
         logs[1:] += tails[:-1].cumsum(axis=0)
         logs[:-1] += tails[:0:-1].cumsum(axis=0)[::-1]
         return np.asarray(np.logaddexp(logs, np.logaddexp.reduce(logs) - 720))
 
-    chances = np.exp(log_integral(log_f, shared_edges(density, higher, arms))[:, 0])
+    chances = np.exp(log_integral(log_f, shared_edges(density, higher, arms, central))[:, 0])
+    if central and chances.min() < 5e-4 * len(arms):
+        return chances_of_best(density, higher, central=False)
     return np.where(chances < 1e-300, 0, np.minimum(chances, 1))
 
 # %% ../../nbs/06_other_questions/29_several_arms.ipynb #4da0deb7
-def expected_losses(density: Density, higher: bool, chances: Floats) -> Floats:
+def expected_losses(density: Density, higher: bool, chances: Floats, central: bool) -> Floats:
     """Return (2) for every arm, given their `chances` of being best."""
     arms, sign = np.arange(density.count), 1 if higher else -1
     each = moments.mean_and_variance(density, arms, (1, 0))
@@ -73,14 +79,17 @@ def expected_losses(density: Density, higher: bool, chances: Floats) -> Floats:
     rivals = arms[(arms != leader) & (chances > 1e-40 * np.delete(chances, leader).max())]
 
     def log_f(t: Floats, _: Indices) -> Floats:
-        ahead = log_tails_of(density, rivals, t, higher)
+        ahead = log_tails_of(density, rivals, t, higher, central)
         total = np.logaddexp.reduce(ahead)
         any_ahead = np.where(total < -40, total, log_complement(log_complement(ahead).sum(axis=0)))
-        behind = log_tails_of(density, arms[[leader]], t, not higher)[0]
+        behind = log_tails_of(density, arms[[leader]], t, not higher, central)[0]
         return np.asarray(behind + any_ahead + np.add(*from_logit(t)))
 
-    edges = shared_edges(density, higher, arms[[leader]])
-    return np.asarray(shortfall + (np.exp(log_integral(log_f, edges)) if len(rivals) else 0))
+    edges = shared_edges(density, higher, arms[[leader]], central)
+    least = np.exp(log_integral(log_f, edges))[0] if len(rivals) else 0
+    if central and least < 2e-4 * len(arms) * np.ptp(np.exp(from_logit(edges).log_p)):
+        return expected_losses(density, higher, chances, central=False)
+    return np.asarray(shortfall + least)
 
 # %% ../../nbs/06_other_questions/29_several_arms.ipynb #f42f1a57
 MAX_ARMS = 100
@@ -121,9 +130,13 @@ def columns_of(groups: Sequence[Proportion], higher: bool, level: float) -> dict
     """Return the results, for the arms of one group after those of another."""
     summaries = [group.summary(level) for group in groups]
     columns = {name: np.concatenate([getattr(s, name) for s in summaries]) for name in FIELDS[:5]}
-    density = Density(reduce(join, [g._kernel(np.arange(len(g.cases))) for g in groups]))
-    columns["p_best"] = chances_of_best(density, higher)
-    columns["expected_loss"] = expected_losses(density, higher, columns["p_best"])
+    if len(groups) == 1:  # its summary has just normalised the arms
+        density = cast(RiskEvaluator, groups[0]._whole_evaluator).density
+    else:
+        density = Density(reduce(join, [g._kernel(np.arange(len(g.cases))) for g in groups]))
+    close = bool(np.ptp(columns["mean"]) < 3.5 * columns["sd"].min())
+    columns["p_best"] = chances_of_best(density, higher, close)
+    columns["expected_loss"] = expected_losses(density, higher, columns["p_best"], close)
     findings = [each for summary in summaries for each in summary.findings]
     if not any(g.cases.any() for g in groups) or all((g.cases == g.total).all() for g in groups):
         findings = [(Finding(Kind.CANNOT_TELL_ARMS), *each) for each in findings]
