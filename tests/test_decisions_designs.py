@@ -357,3 +357,19 @@ def test_a_long_design_fits_a_screen_with_its_chances_first():
     assert max(text.count("\n"), repr(design).count("\n")) < 36
     assert text.index("expected total") < text.index("success if P >")
     assert design.boundaries().attrs["design"].count("0.975") == 100
+
+
+@pytest.mark.parametrize("error", [1e-12, 1e-20])
+def test_calibration_refuses_an_error_that_no_bar_keeps(error):
+    design = rk.Design([60, 120], threshold=0.5, min_probability=[0.9999, 0.975])
+    with pytest.raises(ValueError, match="no bar up to"):
+        design.calibrated(type_1_error=error)
+
+
+def test_a_later_and_higher_predictive_limit_can_end_every_trial():
+    stated = {"threshold": 0.8, "alternative": "greater", "prior": rk.Beta(1, 1)}
+    needed = np.argmax(stats.beta.sf(0.8, np.arange(1, 42), np.arange(41, 0, -1)) > 0.975)
+    best = stats.betabinom.sf(needed - 4, 37, 4, 1)  # after 3 cases among 3
+    rk.Design([1, 2, 3, 40], min_predictive=[0.01, 0.01, best - 1e-6], **stated)
+    with pytest.raises(ValueError, match="futility at look 3"):
+        rk.Design([1, 2, 3, 40], min_predictive=[0.01, 0.01, best + 1e-6], **stated)

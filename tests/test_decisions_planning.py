@@ -217,13 +217,13 @@ def test_sample_size_up_to_the_limit(monkeypatch):
 
 
 def test_an_overwhelming_prior_is_refused_after_few_posteriors(monkeypatch):
-    sizes, posterior = [], rules.Rule.posterior
+    sizes, posterior = [], rules.posterior_of
 
-    def counted(rule, *table):
+    def counted(measure, *table, prior):
         sizes.append(np.broadcast(*table).size)
-        return posterior(rule, *table)
+        return posterior(measure, *table, prior=prior)
 
-    monkeypatch.setattr(rules.Rule, "posterior", counted)
+    monkeypatch.setattr(rules, "posterior_of", counted)
     with pytest.raises(ValueError, match="under this prior, power 0.8 is out of reach"):
         rk.sample_size(0.1, 0.15, prior=(rk.Beta(2e8, 8e8), rk.Beta(1e8, 9e8)))
     assert 0 < sum(sizes) < 200

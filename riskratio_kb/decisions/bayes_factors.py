@@ -17,6 +17,7 @@ from .marginal_likelihoods import log_change, prior_over_posterior
 from ..distributions.interface import BLOCK
 from ..distributions.kernels import BinomialKernel
 from ..distributions.log_ratios import from_log_ratio
+from ..numerics.arrays import blocks
 from ..posteriors.effects import EffectPosterior, effect_posterior
 from ..priors.effects import AnyPrior, is_on_ratio
 from ..priors.families import Prior, as_prior, as_prior_pair
@@ -56,8 +57,7 @@ def log_arms_factor(counts: Floats, prior: object, null_prior: object, alternati
         raise ValueError("null_prior, the prior of the common risk, is needed when prior is a pair")
     null = as_prior("null_prior", prior if null_prior is None else null_prior)
     table, logs = counts.reshape(4, -1), np.empty(counts[0].size)
-    for start in range(0, len(logs), BLOCK):
-        block = slice(start, start + BLOCK)
+    for block in blocks(len(logs), BLOCK):
         logs[block] = log_factor(table[:, block], priors, null, alternative)
     return logs.reshape(counts.shape[1:])
 
@@ -117,8 +117,6 @@ def bayes_factor(
     elif null_prior is None:
         logs = log_effect_factor(effect_posterior(kind, list(counts), prior), alternative)
     else:
-        raise ValueError(
-            "null_prior has no use with a prior on the ratio: the null is a ratio of 1"
-        )
+        raise ValueError("null_prior has no use with a prior on the ratio: the null ratio is 1")
     with np.errstate(over="ignore"):
         return (logs if log else np.exp(logs))[()]

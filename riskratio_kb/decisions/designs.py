@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
@@ -112,6 +111,8 @@ def why_never(schedule: Schedule) -> str:
     if all(look.bar == 1 for look in schedule.looks):
         return "min_probability is 1 at every look"
     for number, look in enumerate(schedule.looks, 1):
+        if any(each.min_predictive >= look.min_predictive for each in schedule.looks[: number - 1]):
+            look = look._replace(min_predictive=0)
         x, y = (0, look.control) if schedule.rule.less else (look.exposed, 0)
         successes, hopeful = schedule.stops(look, np.array([x], float), np.array([y], float))
         if successes.any():
@@ -200,8 +201,8 @@ def calibrated(schedule: Schedule, type_1_error: float, control_risk: ArrayLike 
         return bool(stopping_chances(trial, *risks)[0].sum(axis=-1).max() <= limit)
 
     first = STEPS // 2 + 1 if len({look.bar for look in schedule.looks} - {1}) > 1 else 1
-    result = with_bar(schedule, bisect_left(range(STEPS), True, lo=first, key=will_do) / STEPS)
-    if why_never(result):
+    step = bisect_left(range(STEPS), True, lo=first, key=will_do)
+    if step == STEPS or why_never(result := with_bar(schedule, step / STEPS)):
         raise ValueError(
             f"no bar up to 0.99999999 keeps a type_1_error of {limit:g} and lets the trial "
             "succeed; enrol more subjects, or allow a larger error"
@@ -209,13 +210,12 @@ def calibrated(schedule: Schedule, type_1_error: float, control_risk: ArrayLike 
     return result
 
 # %% ../../nbs/appendix/g_decisions/04_designs.ipynb #0db18de7
-def stopping_counts(schedule: Schedule) -> Iterator[Floats]:
-    """Yield for each look the exposed cases at which success and futility begin, a column a y."""
-    for look in schedule.looks:
-        successes, hopeful = schedule.stops(look, counts_to(look.exposed), counts_to(look.control))
-        ranks = np.array([successes - 1, hopeful])
-        cases = ranks if schedule.rule.less else look.exposed - ranks
-        yield np.where((ranks >= 0) & (ranks <= look.exposed), cases, np.nan)
+def stopping_counts(schedule: Schedule, look: Look) -> Floats:
+    """Return the exposed cases at which success and futility begin, with a column a y."""
+    successes, hopeful = schedule.stops(look, counts_to(look.exposed), counts_to(look.control))
+    ranks = np.array([successes - 1, hopeful])
+    cases = ranks if schedule.rule.less else look.exposed - ranks
+    return np.where((ranks >= 0) & (ranks <= look.exposed), cases, np.nan)
 
 # %% ../../nbs/appendix/g_decisions/04_designs.ipynb #24fb6950
 def protocol_of(schedule: Schedule) -> TrialProtocol:
@@ -455,9 +455,7 @@ class Design(Reported):
             1             10                 5                 0
             2             20                 8              <NA>
         """
-        return protocols.boundary_frame(
-            protocol_of(self._schedule), [*stopping_counts(self._schedule)]
-        )
+        return protocols.boundary_frame(*self._boundaries())
 
     def plot(
         self,
@@ -484,12 +482,14 @@ class Design(Reported):
         from riskratio_kb.report.design_plots import draw_boundaries
 
         if exposed_risk is None and control_risk is None:
-            return draw_boundaries(
-                ax, protocol_of(self._schedule), [*stopping_counts(self._schedule)]
-            )
+            return draw_boundaries(ax, *self._boundaries())
         if exposed_risk is None:
             exposed_risk = np.linspace(0, 1, 401).reshape(-1, *[1] * np.asarray(control_risk).ndim)
         return self.operating_characteristics(exposed_risk, control_risk).plot(ax)
+
+    def _boundaries(self) -> tuple[TrialProtocol, list[Floats]]:
+        schedule = self._schedule
+        return protocol_of(schedule), [stopping_counts(schedule, look) for look in schedule.looks]
 
     def _report(self) -> Report:
         return protocols.design_report(protocol_of(self._schedule))

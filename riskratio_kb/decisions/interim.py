@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..core.checks import Floats, Indices, broadcast
 from . import rules
 from .rules import FutureCases, Rule, as_rule, likely_counts
-from .stopping import Cases, Schedule, TrueRisks, averaged, groups
+from .stopping import Schedule, TrueRisks, averaged, groups
 from ..distributions.risk_distributions import RiskDistribution
 from ..posteriors.proportions import Proportion, proportion
 from ..priors.families import JEFFREYS, Priors
@@ -85,7 +85,7 @@ def predictive_success(
 def follow(schedule: Schedule, exposed: TrueRisks, control: TrueRisks, pairs: Indices) -> Floats:
     """Return (2) for success and for futility, by pair of true risks and by look."""
     chances, weights = np.zeros((2, pairs.shape[1], len(schedule.looks))), np.ones((1, 1))
-    old_x = old_y = Cases(0, np.zeros(1), np.ones((1, 1)), np.zeros(1, np.intp))  # no subjects
+    old_x, old_y = exposed.cases(0, pairs[0]), control.cases(0, pairs[1])
     for k, look in enumerate(schedule.looks):
         x, y = exposed.cases(look.exposed, pairs[0]), control.cases(look.control, pairs[1])
         weights = averaged(averaged(weights.T, old_y, y).T, old_x, x)
@@ -116,5 +116,4 @@ def stopping_chances(
 def expected_total(schedule: Schedule, chances: Floats) -> Floats:
     """Return (3), from the `chances` of stopping for success and for futility at each look."""
     totals = np.array([look.exposed + look.control for look in schedule.looks])
-    expected: Floats = totals[-1] - chances.sum(axis=0) @ (totals[-1] - totals)
-    return expected
+    return np.asarray(totals[-1] - chances.sum(axis=0) @ (totals[-1] - totals))[()]

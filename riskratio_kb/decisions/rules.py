@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..core import checks
-from ..core.checks import Flags, Floats, as_level, as_number, require
+from ..core.checks import MAX_TOTAL, Flags, Floats, as_level, as_number, require
 from ..core.measures import ODDS_RATIO, RISK, RISK_DIFFERENCE, Measure, as_measure
 from ..distributions.interface import Distribution
 from ..posteriors.comparisons import posterior_of
@@ -52,18 +52,16 @@ class Rule:
             raise ValueError(NO_BASELINE)
         return self.prior
 
-    def posterior(self, *table: Floats) -> Distribution:
-        """Return the posterior of the measure for each table."""
-        if self.measure == RISK:
-            return proportion(table[0], table[1], prior=self.arm_priors[0])
-        return posterior_of(self.measure, *table, prior=self.prior)
-
     def probit(self, *table: ArrayLike) -> Floats:
         """Return the probit of the claim's probability for each table."""
         tables = np.stack(np.broadcast_arrays(*table), axis=-1, dtype=float)
         keys = np.ascontiguousarray(tables).view("V32").ravel().tolist()  # four doubles each
         if new := sorted({key for key in keys if key not in self.known}):
-            posterior = self.posterior(*np.frombuffer(b"".join(new)).reshape(-1, 4).T)
+            x, n1, y, n2 = np.frombuffer(b"".join(new)).reshape(-1, 4).T
+            if self.measure == RISK:
+                posterior: Distribution = proportion(x, n1, prior=self.arm_priors[0])
+            else:
+                posterior = posterior_of(self.measure, x, n1, y, n2, prior=self.prior)
             logs = (posterior.logcdf if self.less else posterior.logsf)(self.threshold)
             self.known.update(zip(new, special.ndtri_exp(logs).tolist(), strict=True))
         return np.reshape([self.known[key] for key in keys], tables.shape[:-1])
@@ -272,16 +270,12 @@ def as_interim(
         exposed, control = remaining
     except (TypeError, ValueError):
         raise TypeError(f"remaining must be a pair (exposed, control); got {remaining!r}") from None
-    given = dict(zip(names, counts, strict=True))
-    checks.require_aligned(**given, exposed=exposed, control=control)
-    _, r1, r2 = checks.broadcast(
-        counts=table[0],
-        exposed=checks.as_counts("remaining", exposed),
-        control=checks.as_counts("remaining", control),
+    checks.require_aligned(
+        **dict(zip(names, counts, strict=True)), exposed=exposed, control=control
     )
+    r1, r2 = (checks.as_counts("remaining", each) for each in (exposed, control))
+    _, r1, r2 = checks.broadcast(counts=table[0], exposed=r1, control=r2)
     final = np.maximum(table[1] + r1, table[3] + r2)
-    require(
-        "a total plus remaining", f"at most {checks.MAX_TOTAL:,}", final, final <= checks.MAX_TOTAL
-    )
+    require("a total plus remaining", f"at most {MAX_TOTAL:,}", final, final <= MAX_TOTAL)
     require_two_arms(table[1] + r1, table[3] + r2)
     return *table, r1, r2

@@ -127,12 +127,10 @@ def as_plans(
     rule: Rule, exposed_risk: ArrayLike, control_risk: ArrayLike, power: ArrayLike, ratio: ArrayLike
 ) -> tuple[list[Plan], tuple[int, ...]]:
     """Return a plan for each element of these arguments, and the shape to which they broadcast."""
-    checks.require_aligned(
-        exposed_risk=exposed_risk, control_risk=control_risk, power=power, ratio=ratio
-    )
+    risks = {"exposed_risk": exposed_risk, "control_risk": control_risk}
+    checks.require_aligned(**risks, power=power, ratio=ratio)
     p1, p2, targets, ratios = checks.broadcast(
-        exposed_risk=checks.as_probabilities("exposed_risk", exposed_risk),
-        control_risk=checks.as_probabilities("control_risk", control_risk),
+        **{name: checks.as_probabilities(name, value) for name, value in risks.items()},
         power=checks.as_levels("power", power),
         ratio=checks.as_floats("ratio", ratio),
     )
@@ -176,7 +174,6 @@ def check_reachable(plan: Plan, n: float) -> None:
     if rule.score(0, 0, 0, 0) > 0:
         raise ValueError("the prior alone exceeds min_probability, so no trial could earn success")
     if (larger := n * max(plan.ratio, 1 / plan.ratio)) > MAX_TOTAL:
-        raise ValueError(
-            f"power {plan.target:g} needs about {larger:.2g} in an arm; the limit is 1e10"
-        )
+        needs = f"about {larger:.2g} in an arm"
+        raise ValueError(f"power {plan.target:g} needs {needs}; the limit is 1e10")
     rules.check_width(likely_span(plan, int(n)))

@@ -181,6 +181,8 @@ class TrueRisks:
 
     def cases(self, total: int, numbers: Indices) -> Cases:
         """Return the distribution of the cases among `total` subjects, under these risks."""
+        if not total:
+            return Cases(0, np.zeros(1), np.ones((1, 1)), 0 * numbers)
         counts = self.likely(total, numbers)
         distinct, rows = np.unique(numbers, return_inverse=True)
         if self.predicted:

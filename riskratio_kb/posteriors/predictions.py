@@ -26,7 +26,8 @@ from ..report.reports import Report, Reported
 from ..report.summaries import counts_report, members_shown
 
 # %% auto #0
-__all__ = ['minus_beta', 'predictive_tails', 'predictive_mass', 'predictive_quantile', 'mean_binomial_variance', 'Predictive']
+__all__ = ['minus_beta', 'predictive_tails', 'predictive_mass', 'predictive_quantile', 'predictive_variance', 'at_each',
+           'prediction_report', 'Predictive']
 
 # %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #61139958
 def minus_beta(
@@ -39,8 +40,8 @@ def minus_beta(
 
 
 def predictive_tails(evaluator: Evaluator, k: Floats, total: Floats, rows: Indices) -> Floats:
-    """Return P(K <= k) and P(K > k) for whole `k`, by (1)."""
-    inner = (k >= 0) & (k < total)
+    """Return P(K <= k) and P(K > k), by (1)."""
+    k, inner = np.floor(k), (k >= 0) & (k < total)
     gap, own = minus_beta(evaluator, rows, np.where(inner, k + 1, 1), np.where(inner, total - k, 1))
     return np.where(inner, np.exp(log_tails(gap, np.zeros_like(k), own)), [k >= 0, k < 0])
 
@@ -62,9 +63,36 @@ def predictive_quantile(evaluator: Evaluator, q: Floats, total: Floats, rows: In
     return np.abs(high)
 
 # %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #7ceab102
-def mean_binomial_variance(evaluator: Evaluator, _: Floats, rows: Indices) -> Floats:
-    """Return the mean of theta (1 - theta), for (3)."""
-    return np.exp(log_moment(cast(RiskEvaluator, evaluator).density, rows, np.ones((2, len(rows)))))
+def predictive_variance(risk: RiskDistribution, total: Floats) -> Values:
+    """Return (3), for `total` future subjects."""
+
+    def log_mean(evaluator: Evaluator, _: Floats, rows: Indices) -> Floats:
+        return log_moment(cast(RiskEvaluator, evaluator).density, rows, np.ones((2, len(rows))))
+
+    return total * np.exp(risk._each(log_mean)) + total**2 * risk.var()
+
+# %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #38225e46
+def at_each(of: Predictive, compute: Callable[..., Floats], outputs: int, **x: Floats) -> Values:
+    """Return `compute` for each element of the one argument `x`, with its own risk and total."""
+    points, total = checks.broadcast(**x, future_total=of.future_total)
+
+    def at_places(evaluator: Evaluator, places: Floats, rows: Indices) -> Floats:
+        index = places.astype(np.intp)
+        return compute(evaluator, points.flat[index], total.flat[index], rows)
+
+    return of.risk._each(at_places, [*x][0], np.arange(total.size).reshape(total.shape), outputs)
+
+# %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #ff912b93
+@np.errstate(all="ignore")
+def prediction_report(risk: RiskDistribution, total: Floats) -> Report:
+    """Return the report on the cases among `total` future subjects."""
+    members, totals = np.broadcast_arrays(np.arange(prod(risk.shape)).reshape(risk.shape), total)
+    shown, limits = members_shown(totals.shape), np.empty(0)
+    if len(shown):
+        q, rows = np.repeat([0.5, 0.025, 0.975], len(shown)), np.tile(np.arange(len(shown)), 3)
+        evaluator = risk._evaluator(members.flat[shown])
+        limits = predictive_quantile(evaluator, q, totals.flat[shown[rows]], rows)
+    return counts_report(limits.reshape(3, -1), totals.shape, total, risk._about(), risk.names)
 
 # %% ../../nbs/appendix/b_posteriors/03_predictions.ipynb #cda8c317
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +115,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).pmf(10):.3f}")
         0.055
         """
-        return self._at(predictive_mass, "k", as_points("k", k))
+        return at_each(self, predictive_mass, 1, k=as_points("k", k))
 
     def cdf(self, k: ArrayLike) -> Values:
         """Return the probability of at most `k` cases.
@@ -102,7 +130,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).cdf(10):.3f}")
         0.496
         """
-        return self._at(predictive_tails, "k", np.floor(as_points("k", k)), outputs=2)[0]
+        return at_each(self, predictive_tails, 2, k=as_points("k", k))[0]
 
     def sf(self, k: ArrayLike) -> Values:
         """Return the probability of more than `k` cases.
@@ -117,7 +145,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).sf(10):.3f}")
         0.504
         """
-        return self._at(predictive_tails, "k", np.floor(as_points("k", k)), outputs=2)[1]
+        return at_each(self, predictive_tails, 2, k=as_points("k", k))[1]
 
     def ppf(self, q: ArrayLike) -> Values:
         """Return the least number of cases whose `cdf` reaches `q`, within its accuracy.
@@ -132,7 +160,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).ppf(0.95):.0f}")
         26
         """
-        return self._at(predictive_quantile, "q", as_probabilities("q", q))
+        return at_each(self, predictive_quantile, 1, q=as_probabilities("q", q))
 
     def median(self) -> Values:
         """Return the least number of cases whose `cdf` reaches one half.
@@ -178,8 +206,7 @@ class Predictive(Reported):
         >>> print(f"{rk.proportion(2, 20).predictive(100).var():.3f}")
         57.681
         """
-        chance = self.risk._each(mean_binomial_variance)
-        return self.future_total * chance + self.future_total**2 * self.risk.var()
+        return predictive_variance(self.risk, self.future_total)
 
     def std(self) -> Values:
         """Return the standard deviation of the number of cases.
@@ -191,23 +218,5 @@ class Predictive(Reported):
         """
         return np.sqrt(self.var())
 
-    def _at(self, compute: Callable[..., Floats], name: str, x: Floats, outputs: int = 1) -> Values:
-        x, total = checks.broadcast(**{name: x, "future_total": self.future_total})
-
-        def at_places(evaluator: Evaluator, places: Floats, rows: Indices) -> Floats:
-            index = places.astype(np.intp)
-            return compute(evaluator, x.flat[index], total.flat[index], rows)
-
-        return self.risk._each(at_places, name, np.arange(x.size).reshape(x.shape), outputs)
-
-    @np.errstate(all="ignore")
     def _report(self) -> Report:
-        risk, future = self.risk, self.future_total
-        members = np.arange(prod(risk.shape)).reshape(risk.shape)
-        members, totals = np.broadcast_arrays(members, future)
-        shown, limits = members_shown(totals.shape), np.empty(0)
-        if len(shown):
-            q, rows = np.repeat([0.5, 0.025, 0.975], len(shown)), np.tile(np.arange(len(shown)), 3)
-            evaluator = risk._evaluator(members.flat[shown])
-            limits = predictive_quantile(evaluator, q, totals.flat[shown[rows]], rows)
-        return counts_report(limits.reshape(3, -1), totals.shape, future, risk._about(), risk.names)
+        return prediction_report(self.risk, self.future_total)

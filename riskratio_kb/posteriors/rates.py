@@ -188,17 +188,11 @@ def rate_ratio(
     >>> np.round(rk.rate_ratio(8, 2214, 162, 2222).interval(), 3).tolist()
     [0.023, 0.095]
     """
-    checks.require_aligned(
-        exposed_cases=exposed_cases,
-        exposed_time=exposed_time,
-        control_cases=control_cases,
-        control_time=control_time,
-    )
-    x, t1, y, t2 = checks.broadcast(
-        exposed_cases=as_counts("exposed_cases", exposed_cases),
-        exposed_time=as_time("exposed_time", exposed_time),
-        control_cases=as_counts("control_cases", control_cases),
-        control_time=as_time("control_time", control_time),
-    )
+    cases = {"exposed_cases": exposed_cases, "control_cases": control_cases}
+    times = {"exposed_time": exposed_time, "control_time": control_time}
+    checks.require_aligned(**cases, **times)
+    counts = {name: as_counts(name, value) for name, value in cases.items()}
+    amounts = {name: as_time(name, value) for name, value in times.items()}
+    x, y, t1, t2 = checks.broadcast(**counts, **amounts)
     offset, prior = np.asarray(np.log(t1 / t2)), as_share_or_ratio_prior(prior, RATE_RATIO)
     return RateRatio(x, y, offset, prior, (t1, t2)).named(names)

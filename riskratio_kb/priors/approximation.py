@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..core.checks import Floats
+from ..core.checks import Floats, as_number, require
 from ..distributions.evaluators import Evaluator, line_quantiles
+from .families import Prior, as_prior
 
 # %% ../../nbs/appendix/e_priors/04_approximation.ipynb #7f5e893f
 class Betas(NamedTuple):
@@ -117,11 +118,14 @@ def without_poles(t: Floats, below: Floats, fit: Betas) -> Betas:
 
 # %% ../../nbs/appendix/e_priors/04_approximation.ipynb #3fa3ad7c
 @np.errstate(all="ignore")
-def closest_betas(evaluator: Evaluator, count: int) -> tuple[Betas, float]:
-    """Return at most `count` Betas that are close to the evaluator's one risk, and (1)."""
+def closest_betas(distribution: Prior, components: int) -> tuple[Betas, float]:
+    """Return at most so many Betas that are close to `distribution`, and (1)."""
+    target, count = as_prior("distribution", distribution), as_number("components", components)
+    require("components", "a whole number from 1 to 8", count, count in range(1, 9))
+    evaluator = target._whole_evaluator
     t = np.clip(line_quantiles(evaluator, SCORES, np.zeros(len(SCORES), dtype=np.intp)), -700, 700)
     below, candidates, found = probabilities_below(evaluator, t), [from_slice(t, 0, len(t))], []
-    for _ in range(count):
+    for _ in range(int(count)):
         numbers = best_fit(t, below, candidates)
         fit, candidates = rounded(from_search(numbers)), starts(t, numbers)
         found.append((fit, largest_error(evaluator, t, fit)))

@@ -14,7 +14,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, Indices, as_floats, as_number, require
+from ..core.checks import Floats, Indices, as_floats, require
 from ..distributions.densities import Density
 from ..distributions.interface import BLOCK, brief
 from ..distributions.kernels import BinomialKernel, Likelihood
@@ -24,7 +24,7 @@ from .families import Beta, Prior, StatedPrior, as_prior
 from ..report.descriptions import Form, Part, sum_of
 
 # %% auto #0
-__all__ = ['as_components', 'as_weights', 'parts_of', 'densities_of', 'updated', 'posterior_weights', 'Mixture']
+__all__ = ['as_components', 'as_weights', 'parts_of', 'densities_of', 'updated', 'posterior_weights', 'as_term', 'Mixture']
 
 # %% ../../nbs/05_priors/23_mixtures.ipynb #672e2a77
 def as_components(components: object) -> tuple[Prior, ...]:
@@ -81,6 +81,13 @@ def posterior_weights(mixture: Mixture, posterior: Prior) -> Floats:
         shares = np.exp(log_shares(cast(MixtureKernel, posterior._kernel(members))))
         weights[members] = shares.T @ np.eye(weights.shape[1])[owners]
     return weights.reshape(*posterior.shape, len(mixture.components))
+
+# %% ../../nbs/05_priors/23_mixtures.ipynb #17a135b2
+def as_term(component: Prior) -> Part:
+    """Return `component` as it stands in the description of a mixture."""
+    if isinstance(component, Mixture):
+        return Form.BRACKETED.of(component._description())
+    return component._as_typed() or component._as_prior()
 
 # %% ../../nbs/05_priors/23_mixtures.ipynb #11317a0d
 @dataclass(init=False, repr=False, unsafe_hash=True)
@@ -142,10 +149,7 @@ class Mixture(StatedPrior):
         >>> print(len(close.components), close.largest_error < 0.002)
         2 True
         """
-        target, count = as_prior("distribution", distribution), as_number("components", components)
-        require("components", "a whole number from 1 to 8", count, count in range(1, 9))
-        with np.errstate(all="ignore"):
-            fit, error = closest_betas(target._whole_evaluator, int(count))
+        fit, error = closest_betas(distribution, components)
         mixture = cls(map(Beta, fit.a, fit.b), fit.weights)
         mixture.largest_error = error
         return mixture
@@ -160,13 +164,7 @@ class Mixture(StatedPrior):
         return updated(self, BinomialKernel(*np.zeros((2, len(members)))))
 
     def _description(self) -> Part:
-        terms = [
-            Form.BRACKETED.of(each._description())
-            if isinstance(each, Mixture)
-            else each._as_typed() or each._as_prior()
-            for each in self.components
-        ]
-        return sum_of(self._weights, terms)
+        return sum_of(self._weights, [as_term(each) for each in self.components])
 
     def _as_typed(self) -> str:
         parts = ", ".join(map(brief, self.components))
