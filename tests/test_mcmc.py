@@ -259,6 +259,7 @@ def test_short_runs_are_reproducible_and_print(chains, draws):
         ({"chains": 2.5}, ValueError, "chains must be a whole number"),
         ({"chains": 0}, ValueError, "chains must be from 1"),
         ({"method": "slice"}, ValueError, "method must be one of 'metropolis', 'gibbs'"),
+        ({"method": np.array(["gibbs", "slice"])}, ValueError, "method must be one of"),
         ({"rng": "seed"}, TypeError, "rng must be a seed"),
         ({"rng": -1}, ValueError, "rng must be a seed"),
         ({"positives": [1, 2]}, TypeError, "single numbers"),

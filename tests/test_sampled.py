@@ -70,6 +70,12 @@ def test_a_mean_that_does_not_exist_is_infinite():
     assert_allclose(ratio.moment(-1), rk.risk_ratio(5, 50, 0, 50).moment(-1), rtol=0.05)
 
 
+def test_an_end_that_is_known_only_roughly_keeps_its_first_digit():
+    draws = rk.mcmc.risk_ratio(0, 20, 0, 11, prior=rk.Beta(0.01, 0.01), draws=600, rng=1)
+    ends = re.search(r"interval +(\S+) to (\S+)", repr(summary := draws.summary())).groups()
+    assert_allclose([*map(float, ends)], [summary.lower, summary.upper], rtol=0.5)
+
+
 def test_no_probability_is_a_certainty():
     summary = rk.mcmc.risk_ratio(100, 1000, 200, 1000, rng=1).summary()
     assert 0 < summary.p_above < 1e-4 and "> 0.99" in repr(summary) and "< 0.0" in repr(summary)

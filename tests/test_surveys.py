@@ -346,9 +346,18 @@ def test_a_peak_that_the_first_guess_misses_gets_its_share(seed):
     assert_mean(1.0 * (points[0] < 0), 0.2)
 
 
-def test_a_posterior_with_more_peaks_than_the_search_can_find_is_refused():
-    def lattice(t):
-        return -(((t - np.round(t)) / 0.03) ** 2 + (t / 5) ** 2).sum(axis=0) / 2
+@pytest.mark.parametrize(("seed", "most_rounds"), [(0, 20), (1, 20), (2, 20), (3, 20), (8, 200)])
+def test_more_peaks_than_the_search_can_find_give_no_wrong_answer(seed, most_rounds):
+    """With seed 8 no new component settles on a peak, and the chains agree on two of hundreds."""
 
-    with pytest.raises(rk.AccuracyError, match="keeps finding"):
-        metropolis.metropolis(lattice, BLIND, as_run(2000, 100, 4, 1))
+    def lattice(t):  # each coordinate is near a whole number, and those have the sd 5
+        return -(((t - np.round(t)) / 0.01) ** 2 + (t / 5) ** 2).sum(axis=0) / 2
+
+    try:
+        points = metropolis.metropolis(
+            lattice, BLIND, as_run(2000, 100, 4, seed), rounds=(15, most_rounds)
+        )
+    except rk.AccuracyError as error:
+        assert "keeps finding" in str(error)
+    else:
+        assert np.allclose(points.std(axis=(1, 2)), 5, rtol=0.1)

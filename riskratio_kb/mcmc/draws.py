@@ -32,8 +32,9 @@ if TYPE_CHECKING:
     from riskratio_kb.report.drawing import Drawable
 
 # %% auto #0
-__all__ = ['Arrays', 'CHANCES', 'KNOWN', 'COLUMNS', 'AGREED', 'one_by_one', 'look_up', 'measure_of', 'complaint', 'table_row',
-           'Draws', 'NotMixedWarning', 'checked', 'as_run', 'require_single', 'ratio_draws']
+__all__ = ['Arrays', 'CHANCES', 'KNOWN', 'Diagnosed', 'COLUMNS', 'AGREED', 'one_by_one', 'look_up', 'measure_of', 'diagnose_all',
+           'failures', 'complaint', 'table_row', 'Draws', 'NotMixedWarning', 'checked', 'as_run', 'require_single',
+           'ratio_draws']
 
 # %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #aef559d8
 Arrays = Mapping[str, NDArray[Any]]  # of doubles, or of whole numbers
@@ -75,21 +76,36 @@ def measure_of(name: str) -> Measure:
     is_chance = quantity.rpartition("_")[2] in CHANCES
     return KNOWN.get(quantity) or Measure(quantity, measures.LOGIT if is_chance else ASINH)
 
+# %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #ed33388e
+Diagnosed = dict[str, Diagnostics | None]
+
+
+def diagnose_all(arrays: Arrays, groups: Sequence[str]) -> Diagnosed:
+    """Return the diagnostics of each quantity, and of each of its groups."""
+    found: Diagnosed = {}
+    for name, values in arrays.items():
+        parts = {key: diagnose(v) for key, v in one_by_one({name: values}, groups).items()}
+        found |= {name: worst_of(parts.values())} | parts
+    return found
+
+
+def failures(found: Diagnosed) -> list[str]:
+    """Return the names of the quantities that keep the chains from counting as mixed."""
+    return [name for i, (name, d) in enumerate(found.items()) if (not d.passed if d else i == 0)]
+
 # %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #dfece0ea
 COLUMNS = ["", "median", "2.5%", "97.5%", "MCSE", "ESS bulk", "ESS tail", "R-hat"]
 AGREED = "The chains agree: R-hat is at most 1.01 and ESS at least 400. MCSE is of the median."
 
 
-def complaint(diagnostics: Mapping[str, Diagnostics | None]) -> str:
-    """Say for which quantities the chains have not mixed, if there are any."""
-    first = next(iter(diagnostics))
-    names = [name for name, d in diagnostics.items() if (not d.passed if d else name == first)]
+def complaint(names: list[str]) -> str:
+    """Say for which quantities the chains have not mixed."""
     more = f" and {len(names) - 8} more" * (len(names) > 8)
     return (
         f"the chains have not mixed for {', '.join(names[:8])}{more}.\n"
         "R-hat must be at most 1.01 and ESS at least 400. Do not use these numbers:\n"
         "raise draws and burn_in, or use the exact posterior if there is one."
-    ) * bool(names)
+    )
 
 
 def table_row(name: str, values: Floats, diagnostics: Diagnostics | None) -> list[str]:
@@ -129,16 +145,12 @@ class Draws(Reported, dict[str, NDArray[Any]]):
 
         Each group has its own, such as "prevalence[0]", and "prevalence" has the worst of them.
         """
-        found: dict[str, Diagnostics | None] = {}
-        for name, values in self.items():
-            parts = {key: diagnose(v) for key, v in one_by_one({name: values}, self.groups).items()}
-            found |= {name: worst_of(parts.values())} | parts
-        return found
+        return diagnose_all(self, self.groups)
 
     @property
     def mixed(self) -> bool:
         """Whether the chains pass the diagnostics. That is evidence, not proof."""
-        return not complaint(self.diagnostics)
+        return not failures(self.diagnostics)
 
     def distribution(self, name: str | None = None) -> Sampled:
         """Return one quantity as a distribution, with `cdf`, `interval`, `plot` and the rest.
@@ -185,16 +197,11 @@ class Draws(Reported, dict[str, NDArray[Any]]):
         """
         return copy(self)
 
-    @property
-    def heading(self) -> str:
-        """The measure, the data, the priors and the size of the run, a line each."""
-        return "\n".join([self.title, *map(str, self.details)])
-
     def _report(self) -> Report:
         found, single = self.diagnostics, sorted(self, key=lambda name: self[name].ndim)
         rows = one_by_one({name: self[name] for name in single}, self.groups)
         table = Table([table_row(name, rows[name], found[name]) for name in rows], COLUMNS)
-        verdict = f"WARNING: {words}" if (words := complaint(found)) else AGREED
+        verdict = f"WARNING: {complaint(names)}" if (names := failures(found)) else AGREED
         below = verdict.splitlines(), self.note.splitlines()
         return Report(self.title, [*map(str, self.details)], [table.shortened(24)], *below)
 
@@ -255,10 +262,9 @@ def checked(draws: Draws, data: Iterable[Part], run: Run) -> Draws:
     """Describe a sampler's draws. If they have not mixed, warn, or in a default run raise."""
     draws.measure = measure = measure_of(next(iter(draws)))
     draws.title = ", ".join(filter(None, [f"Draws of the {measure.label}", measure.formula]))
-    kept = (
-        f"{run.chains} chain{'s' * (run.chains > 1)} of {run.draws:,} draw{'s' * (run.draws > 1)}"
-    )
-    draws.details = *data, f"{kept}, after {run.burn_in:,} of burn-in"
+    chains, kept = "chain" + "s" * (run.chains > 1), "draw" + "s" * (run.draws > 1)
+    size = f"{run.chains} {chains} of {run.draws:,} {kept}, after {run.burn_in:,} of burn-in"
+    draws.details = *data, size
     notes = [draws.note, note_on(draws.findings)]
     if draws.orders[1] <= 2:
         missing = "mean and variance are" if draws.orders[1] <= 1 else "variance is"
@@ -266,10 +272,10 @@ def checked(draws: Draws, data: Iterable[Part], run: Run) -> Draws:
     if run.chains == 1:
         notes.append("One chain cannot reveal a peak that it has missed.")
     draws.note = "\n".join(filter(None, notes))
-    if words := complaint(found := draws.diagnostics):
-        if run.default and any(each and not each.passed for each in found.values()):
-            raise AccuracyError(words)
-        warn(words, NotMixedWarning, stacklevel=3)
+    if names := failures(found := draws.diagnostics):
+        if run.default and any(found[name] for name in names):
+            raise AccuracyError(complaint(names))
+        warn(complaint(names), NotMixedWarning, stacklevel=3)
         draws.findings += (Finding(Kind.NOT_MIXED),)
     return draws
 

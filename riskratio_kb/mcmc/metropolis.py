@@ -84,7 +84,7 @@ class Proposal(NamedTuple):
         heights = self.shares * np.linalg.det(inverses)
         for i, system in enumerate(self.systems):
             u, jacobian = system.forward(t)
-            z = np.einsum("kij,kjn->kin", inverses[i], u - self.centres[i, :, :, None])
+            z = inverses[i] @ (u - self.centres[i, :, :, None])
             falls = (1 + np.einsum("kin,kin->kn", z, z) / FREEDOM) ** (-(FREEDOM + len(t)) / 2)
             total += np.where(jacobian > 0, jacobian * np.einsum("k,kn", heights[i], falls), 0)
         return total
@@ -110,8 +110,8 @@ LogDensity = Callable[[Floats], Floats]
 POINTS, HEAVIEST = 150, 25
 
 
-def refit(log_density: LogDensity, old: Proposal, rng: Generator) -> tuple[Proposal, float]:
-    """Return a better proposal, and the efficiency of the old one."""
+def refit(log_density: LogDensity, old: Proposal, rng: Generator) -> tuple[Proposal, float, float]:
+    """Return a better proposal, and the old one's efficiency and the log of its mean weight."""
     u, t = old.draw(np.arange(old.shares.size).repeat(POINTS), rng)
     logs = old.log_weights(log_density(t), t).reshape(*old.shares.shape, POINTS)
     cap = np.sort(logs)[..., [-HEAVIEST]]
@@ -125,22 +125,27 @@ def refit(log_density: LogDensity, old: Proposal, rng: Generator) -> tuple[Propo
     mass = old.shares * weights.mean(axis=2)
     efficiency = mass.sum() ** 2 / (old.shares * (weights**2).mean(axis=2)).sum()
     shares = 0.9 * mass / mass.sum() + 0.1 / mass.size
-    return Proposal(old.systems, centres, scales, shares), efficiency
+    return (
+        Proposal(old.systems, centres, scales, shares),
+        efficiency,
+        logs.max() + np.log(mass.sum()),
+    )
 
 # %% ../../nbs/appendix/c_mcmc/03_metropolis.ipynb #18558875
 Rounds = tuple[int, int]  # the good rounds that end a fit, and the most rounds that it may take
 ROUNDS = 15, 200
 
 
-def fitted(log_density: LogDensity, proposal: Proposal, rng: Generator, rounds: Rounds) -> Proposal:
-    """Refit `proposal` until it covers the posterior well."""
-    wanted, most = rounds
-    for _ in range(most):
-        proposal, efficiency = refit(log_density, proposal, rng)
+def fitted(
+    log_density: LogDensity, proposal: Proposal, rng: Generator, rounds: Rounds
+) -> tuple[Proposal, float]:
+    """Refit `proposal` until it covers the posterior well; add the log of the mean weight."""
+    (wanted, most), log_means = rounds, list[float]()
+    while wanted and len(log_means) < most:
+        proposal, efficiency, log_mean = refit(log_density, proposal, rng)
         wanted -= efficiency > 0.4
-        if not wanted:
-            break
-    return proposal
+        log_means.append(log_mean)
+    return proposal, np.logaddexp.reduce(log_means) - np.log(len(log_means))
 
 # %% ../../nbs/appendix/c_mcmc/03_metropolis.ipynb #8b0eaccd
 SCATTERED = 6
@@ -161,14 +166,15 @@ def widened(old: Proposal, guess: Proposal, rng: Generator) -> Proposal:
 # %% ../../nbs/appendix/c_mcmc/03_metropolis.ipynb #264d1e69
 def searched(log_density: LogDensity, guess: Proposal, rng: Generator, rounds: Rounds) -> Proposal:
     """Fit a proposal, and widen it until a fresh search finds nothing that it misses."""
-    new = fitted(log_density, guess, rng, rounds)
+    new, _ = fitted(log_density, guess, rng, rounds)
     for _ in range(4):
-        old, new = new, fitted(log_density, widened(new, guess, rng), rng, rounds)
+        old, (new, log_seen) = new, fitted(log_density, widened(new, guess, rng), rng, rounds)
         t = new.draw(new.pick(2000, rng), rng)[1]
-        logs = new.log_weights(log_density(t), t)
-        weights = np.exp(logs - logs.max())
-        neglected = weights * new.density(t) > 100 * weights.mean() * old.density(t)
-        if weights[neglected].sum() < 0.01 * weights.sum():
+        logs = new.log_weights(log_f := log_density(t), t)
+        log_area = np.logaddexp.reduce(logs) - np.log(len(logs))
+        neglected = log_f - log_area > np.log(100 * old.density(t))
+        missed = np.exp(logs[neglected] - log_area).sum() / len(logs)
+        if missed < 0.01 and log_seen < log_area + np.log(2):
             return new
     raise AccuracyError(
         "the sampler keeps finding new parts of the posterior, so no result is given"

@@ -59,7 +59,7 @@ class Chances(NamedTuple):
 
     def at(self, t: Floats) -> list[Risk]:
         """Return all the chances, from the logits of the unknowns."""
-        return [from_logit(logit) for logit in self.logits(t)]
+        return [*map(Risk, *from_logit(self.logits(t)))]
 
     def log_priors(self, chances: list[Risk]) -> Floats:
         """Return the log prior density of the logits of the unknowns, up to a constant."""
@@ -80,18 +80,16 @@ def by_chance_positive(model: Chances, row: int, start: Rough) -> Coordinates:
     """Return the logits of the unknowns, with that of q in place of the one in `row`."""
     place, ends = list(model.priors)[row], [from_logit(np.array(x)) for x in (-np.inf, np.inf)]
 
-    def extremes(chances: list[Risk]) -> list[Risk]:  # q0 and q1
-        return [Risk(*log_results(*chances[:place], x, *chances[place + 1 :])) for x in ends]
-
     def forward(t: Floats) -> tuple[Floats, Floats]:
-        chances, u = model.at(t), t.copy()
+        (pi, eta, zeta), u = (chances := model.at(t)), t.copy()
         q, x = Risk(*log_results(*chances)), chances[place]
-        u[row], slope = q.logit, np.abs(difference(*extremes(chances)))
-        jacobian = slope * np.exp(x.log_p + x.log_q - q.log_p - q.log_q)
+        slope = np.exp(pi[place - 1]) if place else np.abs(difference(eta, zeta.flipped()))
+        u[row], jacobian = q.logit, slope * np.exp(x.log_p + x.log_q - q.log_p - q.log_q)
         return u, np.where(np.abs(q.logit) < 100, jacobian, 0)
 
     def backward(u: Floats) -> Floats:
-        q, (q0, q1), t = from_logit(u[row]), extremes(model.at(u)), u.copy()
+        q, chances, t = from_logit(u[row]), model.at(u), u.copy()
+        q0, q1 = (Risk(*log_results(*chances[:place], x, *chances[place + 1 :])) for x in ends)
         logit = np.log(difference(q, q0) / difference(q1, q))
         t[row] = np.where(np.abs(u[row]) < 100, logit, np.nan)
         return t
@@ -173,13 +171,13 @@ def prevalence(
     survey = as_survey(positives, total, sensitivity, specificity)
     require_single("the counts and the accuracy", survey.total)
     family, run = as_family(prior), as_run(draws, burn_in, chains, rng)
+    if not isinstance(method, str) or method not in ("metropolis", "gibbs"):
+        raise ValueError(f"method must be one of 'metropolis', 'gibbs'; got {method!r}")
     if method == "metropolis":
         pi, X, Y, eta, zeta = metropolis_draws(survey, family, run)
-    elif method == "gibbs":
+    else:
         run = run._replace(default=False)
         pi, X, Y, eta, zeta = run.sample(partial(gibbs_chain, survey, family))
-    else:
-        raise ValueError(f"method must be one of 'metropolis', 'gibbs'; got {method!r}")
     result = Draws(prevalence=pi, true_positives=X.astype("i8"), false_negatives=Y.astype("i8"))
     for name, values in ("sensitivity", eta), ("specificity", zeta):
         if isinstance(getattr(survey, name), Beta):

@@ -117,7 +117,10 @@ class SampleEvaluator(Evaluator):
 @np.errstate(all="ignore")
 def summary_errors(values: Floats, level: float) -> list[float]:
     """Return the errors of the median, an interval's ends, the mean and the sd of (chain, draw)."""
-    quantiles = [quantile_error(values, q) for q in (0.5, (1 - level) / 2, (1 + level) / 2)]
+    ends = [(1 - level) / 2, (1 + level) / 2]
+    quantiles = [quantile_error(values, q) for q in (0.5, *ends)]
+    if values.min() >= 0:
+        quantiles[1:] = np.fmin(quantiles[1:], np.quantile(values, ends, method="lower") / 2)
     if (values % 1 == 0).all():  # the quantiles of a count move in steps of 1
         quantiles = [max(each, 1.0) for each in quantiles]
     terms = values, (values - values.mean()) ** 2 / (2 * values.std())
