@@ -12,9 +12,11 @@ from scipy import special, stats
 
 import riskratio_kb as rk
 from riskratio_kb import Beta, Kumaraswamy
+from riskratio_kb.core.risks import from_logit
 from riskratio_kb.mcmc import NotMixedWarning, metropolis, survey, surveys, two_tests
 from riskratio_kb.mcmc.draws import as_run
 from riskratio_kb.mcmc.paired_tests import NAMES
+from riskratio_kb.mcmc.prevalences import log_prior
 
 TEST = {"sensitivity": Beta(90, 10), "specificity": Beta(970, 30)}
 GOOD, VAGUE = (Beta(90, 10), Beta(95, 5)), (Beta(2, 1), Beta(1, 1))
@@ -173,6 +175,14 @@ def test_the_default_agrees_with_jags_when_both_accuracies_are_uncertain():
 def test_a_default_run_that_does_not_mix_is_fitted_again(monkeypatch):
     monkeypatch.setattr(surveys, "QUICK", (0, 0))
     assert survey([7_000, 90_000], 10**6, **UNSURE, rng=1).mixed
+
+
+@np.errstate(all="ignore")
+def test_a_proposal_that_names_no_point_leaves_the_others_alone():
+    risks, prior = from_logit(np.array([1e4, np.nan])), Kumaraswamy(0.1, 200)
+    assert np.isclose(log_prior(risks, prior)[0], -200 * 1e4 + 199 * np.log(0.1))
+    test = {"sensitivity": Beta(99, 1), "specificity": Beta(9700, 300)}
+    assert survey([460], [4000], **test, prior=prior, draws=1000, rng=2).mixed
 
 
 def test_one_group_has_the_uniform_prior():

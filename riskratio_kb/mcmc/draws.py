@@ -32,9 +32,8 @@ if TYPE_CHECKING:
     from riskratio_kb.report.drawing import Drawable
 
 # %% auto #0
-__all__ = ['Arrays', 'CHANCES', 'KNOWN', 'Diagnosed', 'COLUMNS', 'AGREED', 'one_by_one', 'look_up', 'measure_of', 'diagnose_all',
-           'failures', 'complaint', 'table_row', 'Draws', 'NotMixedWarning', 'checked', 'as_run', 'require_single',
-           'ratio_draws']
+__all__ = ['Arrays', 'CHANCES', 'KNOWN', 'COLUMNS', 'AGREED', 'one_by_one', 'look_up', 'measure_of', 'diagnose_all', 'failures',
+           'complaint', 'table_row', 'Draws', 'NotMixedWarning', 'checked', 'as_run', 'require_single', 'ratio_draws']
 
 # %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #aef559d8
 Arrays = Mapping[str, NDArray[Any]]  # of doubles, or of whole numbers
@@ -77,19 +76,16 @@ def measure_of(name: str) -> Measure:
     return KNOWN.get(quantity) or Measure(quantity, measures.LOGIT if is_chance else ASINH)
 
 # %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #ed33388e
-Diagnosed = dict[str, Diagnostics | None]
-
-
-def diagnose_all(arrays: Arrays, groups: Sequence[str]) -> Diagnosed:
+def diagnose_all(arrays: Arrays, groups: Sequence[str]) -> dict[str, Diagnostics | None]:
     """Return the diagnostics of each quantity, and of each of its groups."""
-    found: Diagnosed = {}
+    found: dict[str, Diagnostics | None] = {}
     for name, values in arrays.items():
         parts = {key: diagnose(v) for key, v in one_by_one({name: values}, groups).items()}
         found |= {name: worst_of(parts.values())} | parts
     return found
 
 
-def failures(found: Diagnosed) -> list[str]:
+def failures(found: Mapping[str, Diagnostics | None]) -> list[str]:
     """Return the names of the quantities that keep the chains from counting as mixed."""
     return [name for i, (name, d) in enumerate(found.items()) if (not d.passed if d else i == 0)]
 

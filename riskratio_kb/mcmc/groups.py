@@ -39,9 +39,9 @@ class Groups(NamedTuple):
     def log_density(self, t: Floats) -> Floats:
         """Return the log of f at the logits `t`, up to a constant."""
         A, B, (eta, miss, zeta, alarm), prior = self
-        odds = np.exp(t.clip(-300, 300))
-        logs: Floats = A * np.log((alarm + eta * odds) / (1 + odds))
-        logs += B * np.log((zeta + miss * odds) / (1 + odds))
+        total = 1 + (odds := np.exp(t.clip(-300, 300)))
+        logs: Floats = A * np.log((alarm + eta * odds) / total)
+        logs += B * np.log((zeta + miss * odds) / total)
         if isinstance(prior, Normal):
             return logs - ((t - prior.mu) / prior.tau) ** 2 / 2 - np.log(prior.tau)
         return logs + log_prior(from_logit(t), prior)

@@ -124,12 +124,8 @@ def refit(log_density: LogDensity, old: Proposal, rng: Generator) -> tuple[Propo
     weights = np.exp(logs - logs.max())
     mass = old.shares * weights.mean(axis=2)
     efficiency = mass.sum() ** 2 / (old.shares * (weights**2).mean(axis=2)).sum()
-    shares = 0.9 * mass / mass.sum() + 0.1 / mass.size
-    return (
-        Proposal(old.systems, centres, scales, shares),
-        efficiency,
-        logs.max() + np.log(mass.sum()),
-    )
+    new = Proposal(old.systems, centres, scales, 0.9 * mass / mass.sum() + 0.1 / mass.size)
+    return new, efficiency, logs.max() + np.log(mass.sum())
 
 # %% ../../nbs/appendix/c_mcmc/03_metropolis.ipynb #18558875
 Rounds = tuple[int, int]  # the good rounds that end a fit, and the most rounds that it may take
@@ -139,7 +135,7 @@ ROUNDS = 15, 200
 def fitted(
     log_density: LogDensity, proposal: Proposal, rng: Generator, rounds: Rounds
 ) -> tuple[Proposal, float]:
-    """Refit `proposal` until it covers the posterior well; add the log of the mean weight."""
+    """Refit `proposal` until it covers the posterior well; also return the log mean weight."""
     (wanted, most), log_means = rounds, list[float]()
     while wanted and len(log_means) < most:
         proposal, efficiency, log_mean = refit(log_density, proposal, rng)

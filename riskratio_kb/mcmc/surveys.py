@@ -53,8 +53,8 @@ def normal_peak(groups: Groups, prior: Normal) -> tuple[Floats, Floats]:
         z = np.exp(t)
         pi = z / (1 + z)
         u, v = J * pi / (alarm + eta * z), J * pi / (zeta + miss * z)
-        slope = A * u - B * v
-        curvature = np.maximum(A * u**2 + B * v**2 - slope * (1 - 2 * pi), 0) + precision
+        slope = (Au := A * u) - (Bv := B * v)
+        curvature = np.maximum(Au * u + Bv * v - slope * (1 - 2 * pi), 0) + precision
         step = (slope - (t - prior.mu) * precision) / curvature
         t = t + step.clip(-3, 3)
         if not (step**2 * curvature > 0.1).any():
