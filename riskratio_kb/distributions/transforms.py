@@ -320,7 +320,7 @@ class NumberNeeded(Reported):
         notes = np.ravel(self.note)[members].tolist()
         if not shape:
             return Report(rows[0][0], self._lines, notes=[*filter(None, notes)])
-        table, notes = array_table(shape, ["median"], rows, [[note] for note in notes])
+        table, notes = array_table(shape, ["median and interval"], rows, [[n] for n in notes])
         return Report(self._lines[0], (), [table], self._lines[1:], notes)
 
 # %% ../../nbs/appendix/l_distributions/11_transforms.ipynb #b88929cc

@@ -29,15 +29,18 @@ from ..report.findings import Coded, Finding, Findings, Kind, Reason, Subject
 # %% ../../nbs/appendix/b_posteriors/02_notes.ipynb #19196e3b
 def digammas(x: Floats) -> Floats:
     """Return the digamma function and its first two derivatives, by Hurwitz's zeta function."""
-    return np.array([special.digamma(x), special.zeta(2, x), -2 * special.zeta(3, x)])
+    x, place = np.unique(x, return_inverse=True)  # zeta is slow, and counts repeat
+    return np.array([special.digamma(x), special.zeta(2, x), -2 * special.zeta(3, x)])[:, place]
 
 
 def link_cumulants(measure: Measure, a: Floats, b: Floats) -> Floats:
     """Return three cumulants of the link of `measure`, for a risk that follows Beta(a, b)."""
-    if measure == ODDS_RATIO:
-        first, second = digammas(a), digammas(b)
-        return np.array([first[0] - second[0], first[1] + second[1], first[2] - second[2]])
-    return digammas(a) - digammas(a + b) if measure.log_axis else beta_cumulants(a, b)[:3]
+    if not measure.log_axis:
+        return beta_cumulants(a, b)[:3]
+    odds = measure == ODDS_RATIO
+    first, second = digammas(np.array([a, b if odds else a + b])).swapaxes(0, 1)
+    second[1] *= -1 if odds else 1
+    return np.asarray(first - second)
 
 # %% ../../nbs/appendix/b_posteriors/02_notes.ipynb #9498c6a3
 def beta_shapes(prior: RiskDistribution) -> tuple[float, float] | None:
