@@ -55,8 +55,8 @@ def raised_to(risk: Risk, alpha: float) -> Risk:
     """Return p to the power `alpha`."""
     log_p = alpha * risk.log_p
     log_q = log_complement(log_p)
-    if risk.log_q.min(initial=0) < -600:
-        log_q = np.where(risk.log_q < -600, np.log(alpha) + risk.log_q, log_q)
+    if (near_one := risk.log_q < -600).any():
+        log_q = np.where(near_one, np.log(alpha) + risk.log_q, log_q)
     return Risk(log_p, log_q)
 
 
@@ -64,8 +64,8 @@ def scaled(risk: Risk, log_factor: Floats) -> Risk:
     """Return p times a factor of at most 1."""
     log_p = risk.log_p + log_factor
     log_q = log_complement(log_p)
-    if log_q.min(initial=0) < -600:
-        log_q = np.where(log_q < -600, np.logaddexp(risk.log_q, np.log(-log_factor)), log_q)
+    if (near_one := log_q < -600).any():
+        log_q = np.where(near_one, np.logaddexp(risk.log_q, np.log(-log_factor)), log_q)
     return Risk(log_p, log_q)
 
 

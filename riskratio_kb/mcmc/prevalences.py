@@ -36,9 +36,7 @@ def log_results(pi: Risk, *tests: Risk) -> list[Floats]:
 
 def log_prior(risk: Risk, prior: Family) -> Floats:
     """Return the log of the prior density of the logit of `risk`, up to a constant."""
-    rest = risk
-    if not isinstance(prior, Beta):  # `fmin` drops a NaN, which would spoil the other points
-        rest = raised_to(Risk(risk.log_p, np.fmin(risk.log_q, 0)), prior.alpha)
+    rest = risk if isinstance(prior, Beta) else raised_to(risk, prior.alpha)
     return prior.alpha * risk.log_p + risk.log_q + (prior.beta - 1) * rest.log_q
 
 # %% ../../nbs/appendix/c_mcmc/04_prevalences.ipynb #6fdc9fc0
