@@ -13,7 +13,7 @@ from bs4 import BeautifulSoup
 
 import riskratio_kb as rk
 from riskratio_kb.app.cli import main
-from riskratio_kb.documents import analyses, writing
+from riskratio_kb.documents import reviews, writing
 from riskratio_kb.io.counts import COUNTS
 
 DEATH = rk.Names("drug", "placebo", "death", "lower")
@@ -45,6 +45,7 @@ RESULTS = {
     "empty arm": lambda: rk.risk_ratio(0, 0, 2, 10),
     "rates": lambda: rk.rate_ratio(8, 221.4, 16, 222.25, names=MARKED),
     "pairs": lambda: rk.paired(30, 12, 5, 40, names=MARKED),
+    "paired ratio": lambda: rk.paired(3, 0, 0, 4, names=DEATH).risk_ratio,
     "reported": lambda: rk.reported_ratio(0.8, 0.66, 0.97, measure="hazard_ratio", level=0.9),
     "proportion": lambda: rk.proportion(2, 20).named(MARKED),
     "prevalence": lambda: rk.prevalence(49, 500, sensitivity=rk.Beta(104, 20), specificity=0.97),
@@ -76,6 +77,33 @@ def undrawn(monkeypatch):
     monkeypatch.setattr(plt.Figure, "savefig", lambda *_, **__: None)
 
 
+def content_of(figure):
+    """Return the size, the limits, the words and the points of a figure."""
+    words = [each.get_text() for each in figure.findobj(plt.Text)]
+    points = [figure.get_size_inches()]
+    for ax in figure.findobj(plt.Axes):
+        points += [ax.viewLim.extents, *(each.get_xydata() for each in ax.lines)]
+        points += [each.get_verts() for each in ax.patches]
+        for each in ax.collections:
+            points += [each.get_offsets(), *(path.vertices for path in each.get_paths())]
+    return *words, *(np.asarray(each).tobytes() for each in points)
+
+
+@pytest.fixture
+def drawn_once(monkeypatch):
+    """Render each figure in full, but not a second figure with the same content."""
+    save, images = plt.Figure.savefig, {}
+
+    def remembering(figure, file, **options):
+        if (content := content_of(figure)) in images:
+            file.write(images[content])
+        else:
+            save(figure, file, **options)
+            images[content] = file.getvalue()
+
+    monkeypatch.setattr(plt.Figure, "savefig", remembering)
+
+
 def page_of(result, **options):
     rk.write_report(result, "report.html", **options)
     with open("report.html", encoding="utf-8") as file:
@@ -87,7 +115,7 @@ def rows_of(table):
 
 
 @pytest.mark.parametrize("kind", RESULTS)
-def test_the_code_of_a_report_writes_the_same_file(kind, tmp_path):
+def test_the_code_of_a_report_writes_the_same_file(kind, tmp_path, drawn_once):
     figures, page = plt.get_fignums(), page_of(RESULTS[kind]())
     assert plt.get_fignums() == figures
     exec(page.pre.text, {"given_1": PATIENTS} if kind == "adjusted" else {})
@@ -108,7 +136,7 @@ def test_the_options_are_reproduced(tmp_path):
     assert f"about {100 * result.median():.0f} of 1,000" in page.text
 
 
-def test_word_says_what_the_page_says():
+def test_word_says_what_the_page_says(drawn_once):
     page = page_of(fit := RESULTS["pooled"]())
     rk.write_report(fit, "report.docx")
     word = docx.Document("report.docx")
@@ -133,7 +161,8 @@ def test_benefit_is_claimed_only_in_the_known_direction(better, undrawn):
         outcome, arm = ("unwanted", "drug") if better == "lower" else ("wanted", "placebo")
         assert f"lower in the drug arm {claim}" in text
         assert f"{claim} Since this outcome is {outcome}, that would favour {arm}." in text
-        assert f"{'below' if better == 'lower' else 'above'} 1 (which would favour drug)" in text
+        assert f"below 1 (which would favour {arm})" in text and text.count("would favour") == 2
+        assert f"Probability that it is {'below' if better == 'lower' else 'above'} 1" in text
 
 
 def test_an_informative_prior_is_stated_in_the_summary(undrawn):
@@ -152,6 +181,24 @@ def test_data_that_say_nothing_claim_nothing(undrawn):
     assert (
         f"limit the difference to between {difference.ppf(0.025):.4f}" in page_of(difference).text
     )
+
+
+def test_a_paired_ratio_keeps_its_thresholds(undrawn):
+    ratio = rk.paired(30, 12, 5, 40).risk_ratio
+    text = page_of(ratio, threshold=1.2).text
+    assert f"The risk ratio is above 1.2 with probability {ratio.sf(1.2):.3f}." in text
+
+
+def test_only_a_difference_of_its_own_is_called_so(undrawn):
+    result = rk.risk_ratio(12, 100, 20, 100)
+    assert "estimated on its own" in page_of(result).text
+    assert "estimated on its own" not in page_of(result, control_risk=0.1).text
+
+
+def test_a_report_speaks_only_of_what_there_is(undrawn):
+    text = page_of(RESULTS["hazards"]()).text
+    assert "its own hazard ratio (as it was reported)" in text and "Jeffreys" not in text
+    assert "Chance of stopping for futility" not in page_of(rk.Design(20, threshold=0.2)).text
 
 
 def test_each_row_of_priors_is_that_analysis(undrawn):
@@ -204,7 +251,7 @@ def test_a_refusal_leaves_the_old_file(result, options, message, tmp_path):
 
 
 def test_too_many_rows_are_neither_listed_nor_drawn(monkeypatch):
-    monkeypatch.setattr(analyses, "MAX_SUBGROUPS", 1)
+    monkeypatch.setattr(reviews, "MAX_SUBGROUPS", 1)
     with pytest.raises(ValueError, match="1 subgroups at most"):
         page_of(RESULTS["subgroups"]())
     counts = np.random.default_rng(2).binomial(500, [0.2, 1, 0.3, 1], (301, 4))

@@ -116,7 +116,7 @@ def per_thousand(result: object, level: float, control_risk: float | None) -> li
         if not claims_nothing(difference):
             risks = np.array([control.median, exposed.median])
             changes = np.array([difference.median, difference.lower, difference.upper])
-            caveat = "The interval allows for the uncertainty of both risks."
+            caveat = "It is estimated on its own, and allows for the uncertainty of both risks."
     if np.isnan(changes).any():
         return []
     if found.measure == ODDS_RATIO and not control_risk:
@@ -125,8 +125,8 @@ def per_thousand(result: object, level: float, control_risk: float | None) -> li
     return [
         f"In absolute terms, {found.names.outcome or 'the outcome'} is expected in about "
         f"{people(1000 * risks[1])} of 1,000 subjects in the {arms['exposed_arm']}, against "
-        f"{people(1000 * risks[0])} in the {arms['control_arm']}. The difference, which is "
-        f"estimated on its own, is {median} per 1,000 (interval {lower} to {upper}). {caveat}"
+        f"{people(1000 * risks[0])} in the {arms['control_arm']}. The difference is {median} "
+        f"per 1,000 (interval {lower} to {upper}). {caveat}"
     ]
 
 # %% ../../nbs/appendix/p_documents/02_absolute.ipynb #b2d08bea
@@ -205,9 +205,9 @@ def summary_of_findings(
     """
     if not isinstance(results, Mapping) or not results:
         raise TypeError("results must map one or more outcomes to results, as {'death': fit} does")
-    given = (
-        control_risk if isinstance(control_risk, Mapping) else dict.fromkeys(results, control_risk)
-    )
+    given = control_risk
+    if not isinstance(given, Mapping):
+        given = {} if given is None else dict.fromkeys(results, given)
     if unknown := [name for name in given if name not in results]:
         raise ValueError(f"control_risk names {unknown[0]!r}, which is not one of the outcomes")
     level = as_level("level", level)

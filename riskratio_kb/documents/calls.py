@@ -56,6 +56,8 @@ def call_of(value: object) -> Call | None:
             return partial(rate_ratio, value.first, first, value.second, second, prior=value.prior)
         case pairs.MatchedOddsRatio():
             return partial(pairs.matched_odds_ratio, value.first, value.second, prior=value.prior)
+        case pairs.Paired():
+            return partial(pairs.paired, *value._counts, names=value._names)
         case Proportion():
             return partial(proportion, value.cases, value.total, prior=value.prior)
         case Prevalence(survey=(positives, total, sensitivity, specificity)):
@@ -124,10 +126,9 @@ def pool_call(result: Fit | Subgroups) -> Call:
         frame.insert(0, by, [key for key, fit in fits.items() for _ in fit.rows.index])
     if isinstance(analysis, Regression):
         for name, values, kinds in analysis.moderators:
-            codes = (
-                pd.Categorical.from_codes(values.astype(int), pd.Index(kinds)) if kinds else None
-            )
-            frame[str(name)] = values if codes is None else codes
+            frame[str(name)] = values
+            if kinds:
+                frame[str(name)] = pd.Categorical.from_codes(values.astype(int), pd.Index(kinds))
         options["moderators"] = [str(each.name) for each in analysis.moderators]
         options["slope_prior"] = analysis.slope_prior
     return studies_call(frame, analysis, len(getattr(result, "overlaps", ())), **options)
@@ -155,6 +156,8 @@ def source_of(value: object, needed: dict[str, str]) -> str:
     """Write `value` as Python, and add to `needed` a name for each thing that cannot be."""
     write = partial(source_of, needed=needed)
     match value:
+        case partial(args=(whole, name)) if value.func is getattr:
+            return f"{write(whole)}.{name}"
         case partial(func=function, args=arguments, keywords=options):
             given = {k: v for k, v in options.items() if v is not None and v is not UNNAMED}
             items = [*map(write, arguments), *(f"{k}={write(v)}" for k, v in given.items())]

@@ -170,6 +170,8 @@ MEANINGS = {
 def terms_of(summary: Summary) -> list[str]:
     """Explain the terms of a report on `summary`."""
     terms = [each.format(level=f"{100 * summary.level:.12g}") for each in TERMS]
+    if not shown_sides(summary):
+        del terms[2]  # the report gives no probability
     if summary.measure.name not in MEANINGS:
         return terms
     where = "in the {exposed_arm} than in the {control_arm}"
@@ -310,11 +312,8 @@ class Variants(NamedTuple):
 
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #91b7cbe1
 Found = TypeVar("Found")
-REPEATED = (
-    "A prior states what is plausible before the data are seen. The calculation was repeated with "
-    "other priors, to show how much that choice matters."
-)
-RANGES = " A range in a prior's name is where that reader was 95% sure the ratio lay."
+REPEATED = "The calculation was repeated with other priors, to show how much that choice matters."
+RANGES = " A range after a prior's name is where that prior puts the ratio, with probability 0.95."
 
 
 def under_other_priors(
@@ -347,11 +346,12 @@ def span(low: str, high: str) -> str:
 def movement_of(rows: Sequence[Summary]) -> str:
     """Say how far some results under different priors lie apart."""
     by_median, first = sorted(rows, key=lambda each: each.median), rows[0]
-    text = "Across the priors tried (a prior is what one expects before the data), the estimate "
-    text += f"of the {first.label} {span(*(estimate_of(by_median[i])[0] for i in (0, -1)))}"
-    if first.measure.no_effect is None:
+    what, *others = {written(each.description.quantity or each.measure) for each in rows}
+    text = f"the estimate of the {first.label if others else what} "
+    text += span(*(estimate_of(by_median[i])[0] for i in (0, -1)))
+    if (none := first.measure.no_effect) is None:
         return f"{text}."
-    (none, below), arms = shown_sides(first)[0], favoured(first.names, first.measure)
+    below, arms = bool(first.p_below[0] >= 0.5), favoured(first.names, first.measure)
     by_chance = sorted(rows, key=lambda each: each.p_below[0], reverse=not below)
     text += f", and the probability that it is {SIDES[below]} {none:g} "
     text += f"(which would favour {arms[not below]}) " if arms else ""
@@ -360,18 +360,21 @@ def movement_of(rows: Sequence[Summary]) -> str:
     zero = f"{none:g} (no difference)"
     if len(clear) > 1:
         return f"{text} Some of the intervals lie wholly on one side of {zero}, and others do not."
-    return f"{text} {'No' if any(*clear) else 'Every'} interval includes {zero}."
+    return f"{text} {'Not one' if any(*clear) else 'Each'} of their intervals includes {zero}."
 
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #0f2f0570
 def add_sensitivity(draft: Draft, rows: Mapping[str, Summary], opening: str = "") -> None:
     """Add the paragraph and the table of one estimate, given its summary under each prior."""
     first = next(iter(rows.values()))
-    draft.findings += [] if claims_nothing(first) else [opening + movement_of([*rows.values()])]
+    if not claims_nothing(first):
+        term = " (a prior is what one expects before the data)" * (not draft.priors.tables)
+        moves = movement_of([*rows.values()])
+        draft.findings.append(f"{opening}Across the priors tried{term}, {moves}")
     caption = f"{opening}{capitalized(axis_label(first.names, first.measure))}, under each prior."
     notes = [
-        f"{opening}The data contradict the prior '{label}', so its row deserves little weight."
-        for label, each in rows.items()
-        if has(each.findings, Kind.CONTRADICTED, Kind.CONTRADICTED_TAU)
+        f"{opening}The data contradict a prior of the row '{label}', so it deserves little weight."
+        for label, each in [*rows.items()][1:]
+        if has(each.findings, Kind.CONTRADICTED)
     ]
     tables = [*draft.priors.tables, table_of(rows, "Prior", caption)]
     draft.priors = replace(draft.priors, tables=tables, notes=[*draft.priors.notes, *notes])
