@@ -57,6 +57,7 @@ def test_one_table_a_stratum_with_a_plot(run, tmp_path):
     ("line", "cause"),
     [
         ("--group drug --outcome died", "needs all of --group, --exposed, --outcome and --case"),
+        ("--weight age", "needs all of --group, --exposed, --outcome and --case"),
         (f"{ARMS} --covariate weight", "weight"),
         (f"{ARMS} --exposed 2", "exposed is 2, but column 'drug' holds"),
         (f"{ARMS} --prior uniform", "such as lognormal:1,0.5"),

@@ -136,3 +136,10 @@ def test_the_other_tables(run, line, upper):
 def test_named_arms_are_plotted(run):
     assert "old" in run("arms 1/9 2/20 --better lower --name new --name old --plot f.png")[1]
     assert Path("f.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_hazard_ratio_asks_for_no_times(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text("hr,lower,upper,well\n0.8,0.6,1.07,9\n")
+    options = "--measure hazard-ratio --estimate hr --exposed-noncases well"
+    assert main(["pool", str(path), *options.split()]) == 2
+    assert "a hazard ratio cannot come from counts" in capsys.readouterr().err

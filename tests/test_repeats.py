@@ -265,3 +265,10 @@ def test_reported_ratios_of_few_cases_may_agree_by_chance():
     for rows in small * 2, [*large, large[0]]:
         with pytest.raises(ValueError, match="seem to report on the same subjects"):
             pool(rows)
+
+
+def test_another_study_with_the_same_arm_does_not_excuse_two_doses():
+    arms = (5, 50, 0, 20), (7, 48, 0, 20), (9, 90, 0, 20), OAK, ELM
+    frame = frame_of(*arms, study=list("AABCD"), dose=[1, 2, 2, 4, 9])
+    with pytest.raises(ValueError, match=r"row 2 of 5 \('A'\) is merged with an arm"):
+        rk.pool(frame, moderators=["dose"], repeated="merge")

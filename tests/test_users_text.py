@@ -2,9 +2,9 @@
 
 import io
 import re
-import sys
 from contextlib import redirect_stdout
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -175,11 +175,8 @@ def test_the_command_prints_in_windows_1252(line):
 def test_windows_gets_no_more_than_61_workers(monkeypatch):
     from riskratio_kb.io import frames
 
-    asked, pool = [], frames.ProcessPoolExecutor(1)
-    monkeypatch.setattr(frames, "ProcessPoolExecutor", lambda count: asked.append(count) or pool)
     monkeypatch.delattr("os.sched_getaffinity", raising=False)
     monkeypatch.setattr("os.cpu_count", lambda: 128)
-    with monkeypatch.context() as patch:
-        patch.setattr(sys, "platform", "win32")
-        with frames._mapper(-1, 1000):
-            assert asked == [61]
+    for platform, processes in ("linux", 128), ("win32", 61):
+        monkeypatch.setattr(frames, "sys", SimpleNamespace(platform=platform))
+        assert frames._processes(-1, 1000) == frames._processes(128, 1000) == processes

@@ -122,7 +122,7 @@ def test_a_prior_on_the_ratio_is_slid_typed_and_switched():
     assert "sigma must be positive" in type_in(explorer, ratio_sigma="0")
     assert "absolute_effect" in move(explorer, ratio_sigma=1, measure="risk_difference")[1]
     explorer.controls["ratio_family"].label = "on each arm"
-    assert explorer.summary.median == rk.risk_difference(0, 20, 3, 11).median()
+    assert explorer.summary.median == rk.risk_difference(0, 20, 3, 11).summary().median
     assert explorer.controls["exposed_alpha"].layout.display is None
     explorer = rk.explore()
     assert move(explorer, ratio_family=rk.LogNormal) == move(rk.explore(prior=rk.LogNormal(1, 0.5)))

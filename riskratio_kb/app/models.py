@@ -17,7 +17,7 @@ from .files import Drafts, column_named, read_file, save_plot, save_table
 from .options import as_json, given, names_of, numbers_of, record_of, threshold_of
 from ..core.checks import as_levels
 from ..io.counts import REPORTED, count_columns
-from ..io.layouts import ARGUMENTS, RECORDED, columns_for
+from ..io.layouts import ARGUMENTS, LAYOUTS, columns_for
 from ..io.reshaping import pair_arms
 from ..io.studies import require_paired
 from ..pooling.fits import Fit, Subgroups
@@ -33,10 +33,12 @@ def headers_for(measure: str, named: dict[str, str], single: bool) -> list[list[
         return [[cases, total]] if "total" in named else [[cases, total], [cases]]
     if "cases" in named or "total" in named:
         raise ValueError("--cases and --total are for single arms; give --measure proportion too")
-    counted = {argument: name for argument, name in named.items() if argument not in REPORTED}
-    counts = [*columns_for(RECORDED[measure], (), counted)[0].values()]
     ratios = [named.get(argument, argument) for argument in REPORTED]
-    if named != counted or measure == "hazard_ratio":
+    if measure == "hazard_ratio":
+        return [ratios]
+    counted = {argument: name for argument, name in named.items() if argument not in REPORTED}
+    counts = [*columns_for(LAYOUTS[measure], (), counted)[0].values()]
+    if named != counted:
         return [counts + ratios] if counted else [counts + ratios, ratios]
     return [counts] if counted else [counts, ratios, counts]  # the error is about the counts
 
@@ -178,7 +180,7 @@ def label_in(column: pd.Series, text: str) -> object:
 def read_subjects(args: Namespace) -> dict[str, Any]:
     """Return the frame, and the arguments of `adjust` that say what its columns hold."""
     roles, named = given(args, "group", "exposed", "outcome", "case"), given(args, *ARGUMENTS)
-    if 0 < len(roles) < 4:
+    if len(roles) < 4 and (roles or given(args, "control", "noncase", "weight")):
         raise ValueError("one row a subject needs all of --group, --exposed, --outcome and --case")
     wanted = [args.group, args.outcome] if roles else [*count_columns((), **named).values()]
     weight, categories = 1 if args.weight == "1" else args.weight, args.category or []
@@ -187,7 +189,7 @@ def read_subjects(args: Namespace) -> dict[str, Any]:
     frame = read_file(args, map(str, wanted)).astype(dict.fromkeys(categories, "category"))
     frame.index += 1  # so that a message counts the rows as a person does
     labels = given(args, "exposed", "control", "case", "noncase")
-    for kind, text in labels.items() if roles else ():
+    for kind, text in labels.items():
         role = "group" if kind in ("exposed", "control") else "outcome"
         labels[kind] = label_in(frame[roles[role]], text)
     return named | roles | labels | {"frame": frame, "covariates": covariates, "weight": weight}

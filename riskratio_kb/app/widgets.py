@@ -272,9 +272,8 @@ def comparison_explorer(
         cases, total = Number(arm, "cases", table[2 * i]), Number(arm, "total", table[2 * i + 1])
         counts += [cases, total]
         choices.append(risk_prior_choice(arm, arm_priors[i]))
-        columns[arm[:-1].capitalize()] = {cases.name: cases, total.name: total} | choices[
-            i
-        ].controls
+        controls = {cases.name: cases, total.name: total} | choices[i].controls
+        columns[arm[:-1].capitalize()] = controls
     options = {kind.label: name for name, kind in MEASURES.items()}
     menu = widgets.Dropdown(options=options, value=measure, description="measure", **SMALL)
 

@@ -154,9 +154,8 @@ def count_columns(
         other = NONCASES.get(argument, "")
         if argument in given and other in given:
             raise ValueError(f"give {argument} or {other}, not both")
-        if other in given or (
-            other and other in available and argument not in {*given, *available}
-        ):
+        stands_in = other and other in available and argument not in {*given, *available}
+        if other in given or stands_in:
             argument = other
         columns[argument] = given.get(argument, argument)
     for cases, total in pairwise(columns):
@@ -220,9 +219,8 @@ def _cells_of(frame: pd.DataFrame, columns: Columns) -> dict[str, pd.Series]:
             else:
                 column_of(frame, total, total)  # says that it is missing
     if TIMES[0] in cells:
-        cells |= zip(
-            TIMES, _as_decimals([cells[a] for a in TIMES], r"[1-9]\d?\d?\.\d{3}"), strict=True
-        )
+        times = _as_decimals([cells[a] for a in TIMES], r"[1-9]\d?\d?\.\d{3}")
+        cells |= zip(TIMES, times, strict=True)
     cells |= {a: _as_decimals([cells[a]], r"\d+[.,]\d{3}")[0] for a in REPORTED if a in cells}
     for name in columns.values():
         arguments = [a for a in cells if a not in RANGES and cells[a].name == name]

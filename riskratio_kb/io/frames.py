@@ -97,9 +97,8 @@ def _sparing_good_rows(task: Task, tables: Floats) -> Block:
     except (AccuracyError, _Refused) as error:
         if len(tables) == 1:
             return np.full((1, task.width), np.nan), np.array([str(error)], object)
-    return _joined(
-        _sparing_good_rows(task, part) for part in np.array_split(tables, 8) if len(part)
-    )
+    parts = np.array_split(tables, min(8, len(tables)))
+    return _joined(_sparing_good_rows(task, part) for part in parts)
 
 # %% ../../nbs/appendix/h_io/06_frames.ipynb #d1504df5
 Mapper = Callable[..., Iterable[Any]]

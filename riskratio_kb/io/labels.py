@@ -109,10 +109,8 @@ def _dated(names: Sequence[str], variables: Sequence[Variable]) -> list[str]:
 def row_labels(frame: pd.DataFrame, variables: Sequence[Variable]) -> Column:
     """Return the default labels of a table or a plot, which tell its rows apart if they can."""
     labels = _joined(frame, _likeliest(frame, variables))
-    uses, pairs = (
-        Counter(labels.cells),
-        zip(labels.cells, _dated(labels.cells, variables), strict=True),
-    )
+    uses = Counter(labels.cells)
+    pairs = zip(labels.cells, _dated(labels.cells, variables), strict=True)
     dated = [full if uses[name] > 1 else name for name, full in pairs]
     best = labels = Column(labels.heading, dated) if len(set(dated)) > len(uses) else labels
     for other in text_columns(variables) if labels.heading.lower() != "prior" else []:

@@ -142,9 +142,8 @@ def numbers_in(frame: pd.DataFrame, columns: Columns) -> tuple[Floats, Faults]:
     counted = {argument: name for argument, name in columns.items() if argument not in REPORTED}
     if counted == columns:
         return counts.tables_in(frame, columns)
-    tables, faults = (
-        counts.tables_in(frame, counted) if counted else (np.zeros((len(frame), 4)), {})
-    )
+    no_counts = np.zeros((len(frame), 4)), Faults()
+    tables, faults = counts.tables_in(frame, counted) if counted else no_counts
     ratios, own = counts.tables_in(frame, {argument: columns[argument] for argument in REPORTED})
     lacking = np.full(len(frame), not counted)
     for name in counted.values():

@@ -99,9 +99,8 @@ def moderator_of(frame: pd.DataFrame, name: Hashable, studies: Studies) -> Moder
     every, kept = studies.every, [places[0] for places in studies.places]
     name, values, categories = _moderator_in(column_of(frame, "moderators", name), every)
     unlike = [i for first, *rest in studies.places for i in rest if values[i] != values[first]]
-    reasons: Reasons = {
-        (i,): f"is merged with an arm that has another {shown(name)}" for i in unlike
-    }
+    reason = f"is merged with an arm that has another {shown(name)}"
+    reasons: Reasons = {(i,): reason for i in unlike}
     refuse(fault_of(every, reasons, "Give the study one value of each moderator"))
     if not categories and (values == every.tables[:, :4:2].T).all(axis=1).any():
         raise ValueError(f"the moderator {shown(name)} holds the cases, which are the outcome")

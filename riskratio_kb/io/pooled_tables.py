@@ -46,10 +46,8 @@ def row_of(summary: PooledSummary, found: Estimate, other: Measure | None = None
             cells |= {f"{side}_{x:.15g}": p for x, p in zip(threshold, chances, strict=True)}
         elif chances is not None:
             cells |= {side: chances, "threshold": threshold}
-    return cells | {
-        "note": found.note,
-        "measure": describe_measure(other or summary.method.measure),
-    }
+    measure = describe_measure(other or summary.method.measure)
+    return cells | {"note": found.note, "measure": measure}
 
 # %% ../../nbs/appendix/h_io/19_pooled_tables.ipynb #f18649da
 def rows_of(summary: PooledSummary) -> Iterator[Row]:
@@ -74,9 +72,8 @@ def rows_of(summary: PooledSummary) -> Iterator[Row]:
         yield settings | {"quantity": "heterogeneity"} | row_of(summary, tau, HETEROGENEITY)
     for key, found in summary.slopes.items():
         about = contrast_description(method, method.contrasts[key])
-        yield (
-            settings | {"quantity": f"slope, {about.aside}"} | row_of(summary, found, about.measure)
-        )
+        cells = {"quantity": f"slope, {about.aside}"}
+        yield settings | cells | row_of(summary, found, about.measure)
 
 # %% ../../nbs/appendix/h_io/19_pooled_tables.ipynb #613d4dce
 def report_of(table: pd.DataFrame) -> Report:

@@ -159,9 +159,8 @@ def _beyond_chance(rows: Sequence[Row]) -> Iterator[Repeat]:
         crowding, likely = _crowding(rows, cause), {}
         for same in sets:
             differ = len({(row.study, row.stratum) for row in same}) > 1
-            if (same[0].study and not differ) or (
-                cause is Cause.OUTCOMES and len(same) == len(rows)
-            ):
+            all_alike = cause is Cause.OUTCOMES and len(same) == len(rows)
+            if (same[0].study and not differ) or all_alike:
                 continue
             k = 2 if cause is Cause.OUTCOMES else min(len(same), 3)
             chances = math.log(math.comb(len(rows), k) * 10**differ)
@@ -208,10 +207,8 @@ def repeats_in(rows: Sequence[Row]) -> list[Repeat]:
 # %% ../../nbs/appendix/h_io/11_repeats.ipynb #e208698b
 def _as_one(cause: Cause, same: tuple[Row, ...]) -> Row | None:
     """Return the row that stands for different arms of a study, if that is what these are."""
-    if (
-        cause in (Cause.OUTCOMES, Cause.EITHER_ARM, Cause.RATIOS)
-        or len({r.outcome for r in same}) > 1
-    ):
+    outcomes = {row.outcome for row in same}
+    if cause in (Cause.OUTCOMES, Cause.EITHER_ARM, Cause.RATIOS) or len(outcomes) > 1:
         return None
     one = same[0]._replace(places=tuple(place for row in same for place in row.places))
     if len(one.counts) == 2:

@@ -29,7 +29,7 @@ from ..core.checks import Floats, as_floats
 from ..core.measures import LOGIT, Measure
 from ..core.names import UNNAMED, Names, axis_label, favoured
 from . import drawing
-from .cells import Column, Results, with_footnotes
+from .cells import TIE, Column, Results, with_footnotes
 from .drawing import BLUE, GREY, VERMILION, axes_or_new, fonts_for, ratio_axis
 
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #4b2e989d
@@ -124,10 +124,9 @@ def _new_axes(rows: int, left: float, right: float, bottom: float) -> Axes:
 
 # %% ../../nbs/appendix/i_report/07_forest_drawing.ipynb #7369bb89
 def _wrapped(text: str, letters: int) -> list[str]:
-    """Cut `text` into lines, but not within a prior such as "sceptic = Beta(2, 8)"."""
-    prior = r"(?<=[:;] )[^:;]{,25} = [^;]{,40}|\([^()]{,30}\)"
-    kept = re.sub(prior, lambda part: part[0].replace(" ", "\0"), text)
-    return [line.replace("\0", " ") for line in textwrap.wrap(kept, letters)]
+    """Cut `text` into lines, but not at a tie or within a short pair of brackets."""
+    tied = re.sub(r"\([^()]{,30}\)", lambda part: part[0].replace(" ", TIE), text)
+    return [line.replace(TIE, " ") for line in textwrap.wrap(tied, letters)]
 
 
 def _typeset(
