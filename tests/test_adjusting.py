@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import riskratio_kb as rk
-from riskratio_kb.adjusting.posterior import QUANTITIES
+from riskratio_kb.adjusting.covariates import strata_in
+from riskratio_kb.adjusting.model import standardised
+from riskratio_kb.adjusting.posterior import QUANTITIES, Posterior, blocks_of, peak_of, share_apart
 from riskratio_kb.io.counts import COUNTS
 
 LABELS = {"group": "drug", "exposed": 1, "outcome": "ill", "case": 1}
@@ -190,6 +192,29 @@ def test_confounding_by_a_product_is_removed(categories):
     found = adjust(pd.DataFrame({"x": x, "y": y, "drug": drug, "ill": ill}), ["x", "y"])
     low, high = found.risk_ratio.interval(0.99)
     assert low < 1 < high < found.crude.ppf(0.01)
+
+
+def small_studies(size, covariates, frailty_of):
+    """Yield the blocks of 25 studies of a drug that does nothing."""
+    rng = np.random.default_rng(4)
+    for z in rng.normal(size=(25, covariates, size)):
+        drug, ill = 1 * (rng.random((2, size)) < special.expit(frailty_of(z) - np.c_[[0, 1]]))
+        frame = pd.DataFrame(z.T).assign(drug=drug, ill=ill)
+        yield blocks_of(strata_in(frame, range(covariates), None, LABELS, {}))
+
+
+def test_the_priors_leave_no_confounding_in_a_small_study():
+    logs = []
+    for blocks in small_studies(200, 8, lambda z: z[0] * z[1]):
+        peak = peak_of(Posterior(blocks, 0, None))[0]
+        (exposed, _), (control, _) = standardised(blocks, peak.coefficients, peak.tau)
+        logs.append(np.log(exposed / control))
+    assert abs(np.mean(logs)) < 0.17  # three standard errors
+
+
+@pytest.mark.parametrize(("size", "covariates"), [(20, 3), (60, 10)])
+def test_the_arms_of_a_small_randomised_trial_overlap(size, covariates):
+    assert max(map(share_apart, small_studies(size, covariates, lambda z: 0))) <= 0.1
 
 
 def test_poor_overlap_is_noted_and_ordinary_confounding_is_not(result):

@@ -84,10 +84,8 @@ def is_identifier(name: Hashable, values: Covariate, subjects: float) -> bool:
 
 def determines(codes: Covariate, first: Floats, second: Floats) -> bool:
     """Tell whether both kinds of subject occur, but never in one category."""
-    return (
-        bool(first.any() and second.any())
-        and not np.isin(codes[first > 0], codes[second > 0]).any()
-    )
+    mixed = np.isin(codes[first > 0], codes[second > 0]).any()
+    return bool(first.any() and second.any() and not mixed)
 
 
 def is_copy(values: Covariate, first: Floats, second: Floats) -> bool:
@@ -182,9 +180,7 @@ def counted(
         raise TypeError(f"with one row a subject, {' and '.join(absent)} must be given too")
     for argument, role in [("group", "arm"), ("outcome", "outcome")]:
         if labels[argument] in [*values]:
-            raise ValueError(
-                f"{shown(labels[argument])} is the {role}, and so no covariate or cluster"
-            )
+            raise ValueError(f"{shown(labels[argument])} is the {role}, so we cannot adjust for it")
     coded = frame.copy(deep=False)
     for name, each in values.items():
         coded[name] = each

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['Covariate', 'Terms', 'MAX_TERMS', 'NORMAL_POINTS', 'prior_deviations', 'by_arm', 'from_arms', 'own_terms',
-           'product_terms', 'pieces_for', 'terms_of', 'Block', 'log_likelihood', 'predictions', 'standardised']
+           'product_terms', 'pieces_for', 'terms_of', 'with_propensity', 'Block', 'log_likelihood', 'predictions',
+           'standardised']
 
 # %% ../../nbs/07_pooling/36_confounding.ipynb #264880f0
 from collections.abc import Iterator, Sequence
@@ -38,9 +39,7 @@ Covariate = Floats | Indices  # numbers, or the codes 0, 1, 2, … of categories
 Terms = NDArray[np.float32]
 
 
-def own_terms(
-    values: NDArray[np.number], shares: Floats, pieces: int, size: float
-) -> tuple[Floats, Floats]:
+def own_terms(values: NDArray[np.number], shares: Floats, pieces: int) -> tuple[Floats, Floats]:
     """Return the terms and the factors of sorted `values`, given their shares of the subjects."""
     if values.dtype.kind == "i":
         return np.eye(len(shares)) - shares, linalg.helmert(len(values)).T
@@ -48,7 +47,7 @@ def own_terms(
     line = distances / np.sqrt(shares @ distances**2)
     scores = special.ndtri(shares.cumsum() - shares / 2)
     cuts = 1.2 * special.ndtri(np.linspace(0, 1, pieces + 1))  # 1.2 reaches into the tails
-    bends = np.clip(scores[:, None], cuts[:-1], cuts[1:]) * np.sqrt(size * pieces / 8)
+    bends = np.clip(scores[:, None], cuts[:-1], cuts[1:]) * np.sqrt(pieces / 8)
     return np.column_stack([line, bends - shares @ bends]), scores[:, None]
 
 # %% ../../nbs/07_pooling/36_confounding.ipynb #18026a3d
@@ -57,11 +56,10 @@ def product_terms(factors: Sequence[Terms], totals: Floats, room: int) -> Iterat
     pairs = list(combinations(factors, 2))
     widths = np.array([first.shape[1] * second.shape[1] for first, second in pairs])
     kept = [pair for i, pair in enumerate(pairs) if widths[widths <= widths[i]].sum() <= room]
-    size = min(1, totals.sum() / (100 * max(len(factors), 1)))
     for first, second in kept:
         products = (first[:, :, None] * second[:, None, :]).reshape(len(totals), -1)
         products -= totals @ products / totals.sum()
-        yield products * np.float32(size * 0.7 / 2.5 / np.sqrt(len(kept)))  # c has sd 2.5
+        yield products * np.float32(0.7 / 2.5 / np.sqrt(len(kept)))  # c has sd 2.5
 
 # %% ../../nbs/07_pooling/36_confounding.ipynb #8bef9f9a
 MAX_TERMS = 200
@@ -82,19 +80,24 @@ def pieces_for(covariates: Sequence[Covariate], subjects: float) -> int:
     return min(wanted, room // max(numbers, 1) - 1)
 
 
-def terms_of(covariates: Sequence[Covariate], totals: Floats) -> Terms:
-    """Return the terms of rows that hold `totals` subjects each."""
-    pieces, columns = pieces_for(covariates, totals.sum()), [np.ones((len(totals), 1), np.float32)]
-    numbers = sum(each.dtype.kind == "f" for each in covariates)
-    size, factors = min(1, totals.sum() / (100 * max(numbers, 1))), []
+def terms_of(covariates: Sequence[Covariate], totals: Floats) -> tuple[Terms, int]:
+    """Return the terms of rows with `totals` subjects each, and how many precede the products."""
+    pieces = pieces_for(covariates, totals.sum())
+    columns, factors = [np.ones((len(totals), 1), np.float32)], []
     for covariate in covariates:
         values, index = np.unique(covariate, return_inverse=True)
         shares = np.bincount(index, totals) / totals.sum()
-        terms, own = own_terms(values, shares, pieces, size)
+        terms, own = own_terms(values, shares, pieces)
         columns.append(terms[:, np.ptp(terms, axis=0) > 0].astype(np.float32)[index])
         factors.append((own - shares @ own).astype(np.float32)[index])
-    room = MAX_TERMS - sum(each.shape[1] for each in columns)
-    return np.hstack([*columns, *product_terms(factors, totals, room)])
+    count = sum(each.shape[1] for each in columns)
+    return np.hstack([*columns, *product_terms(factors, totals, MAX_TERMS - count)]), count
+
+# %% ../../nbs/07_pooling/36_confounding.ipynb #b0b0df29
+def with_propensity(terms: Terms, logits: Floats, subjects: float, covariates: int) -> Terms:
+    """Return the terms, scaled down if the subjects are few, and the propensity's as the last."""
+    size = min(1, subjects / (100 * max(covariates, 1)))
+    return np.hstack([terms[:, :1], size * terms[:, 1:], logits / 2.5], dtype=np.float32)
 
 # %% ../../nbs/07_pooling/36_confounding.ipynb #3209e697
 class Block(NamedTuple):
