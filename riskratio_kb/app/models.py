@@ -20,8 +20,9 @@ from ..io.counts import REPORTED, count_columns
 from ..io.layouts import ARGUMENTS, LAYOUTS, columns_for
 from ..io.reshaping import pair_arms
 from ..io.studies import require_paired
-from ..pooling.fits import Fit, Subgroups
+from ..pooling.fits import Fit
 from ..pooling.meta_analysis import pool, pooled_measure
+from ..pooling.subgroup_fits import Subgroups
 from ..priors.families import JEFFREYS
 from ..report.pooled_summaries import PooledSummary, SubgroupSummary
 

@@ -24,9 +24,10 @@ from ..distributions.interface import brief
 from ..io.counts import COUNTS
 from ..io.studies import subgroup_label
 from ..pooling.distributions import Analysis, Pooled
-from ..pooling.fits import Fit, Subgroups
+from ..pooling.fits import Fit
 from ..pooling.meta_analysis import ReportedRatio, pool, reported_ratio
 from ..pooling.regression import Regression
+from ..pooling.subgroup_fits import Subgroups
 from ..posteriors import comparisons, pairs
 from ..posteriors.effects import EffectPosterior
 from ..posteriors.proportions import Proportion, proportion

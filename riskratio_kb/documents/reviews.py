@@ -23,8 +23,9 @@ from .calls import MAX_LISTED, fits_in, pool_call
 from .wording import Cited, Draft, Methods, Settings, Variants
 from ..io.paper_tables import results_in
 from ..pooling.estimates import estimates_of
-from ..pooling.fits import Fit, Subgroups
+from ..pooling.fits import Fit
 from ..pooling.regression import Regression
+from ..pooling.subgroup_fits import Subgroups
 from ..priors.effects import LogNormal
 from ..priors.heterogeneity import HalfNormal
 from ..report import cells, pooled_summaries

@@ -22,7 +22,8 @@ from . import analyses, designs, reviews
 from .calls import call_of, code_for
 from .wording import Draft, Settings, document_of
 from ..io.writing import replacing
-from ..pooling.fits import Fit, Subgroups
+from ..pooling.fits import Fit
+from ..pooling.subgroup_fits import Subgroups
 from ..posteriors.pairs import Paired, PairedComparison, paired
 from ..report.cells import one_line
 from ..report.reports import Report, as_page, as_word

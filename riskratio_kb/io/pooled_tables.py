@@ -102,7 +102,7 @@ def frame_of_subgroups(summary: pooled_summaries.SubgroupSummary) -> pd.DataFram
         rows += [row | {"subgroup": summary.labels[key]} for row in rows_of(own)]
     settings = settings_of(first) | {"study": "", "model": "each subgroup pooled by itself"}
     for pair, found in summary.differences.items():
-        contrast = summary.contrast(pair)
+        contrast = pooled_summaries.contrast_of(summary, pair)
         cells: Row = {"subgroup": "{} over {}".format(*contrast.pair)}
         cells |= row_of(first, found, contrast_description(first.method, contrast).measure)
         rows.append(settings | {"quantity": "between subgroups"} | cells)

@@ -5,14 +5,11 @@
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #bdbea1f9
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import chain, combinations, compress
-from operator import methodcaller
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,17 +21,11 @@ from ..core.measures import RISK
 from ..core.names import Names
 from ..distributions.interface import Distribution, as_thresholds
 from ..io import pooled_tables
-from ..io.counts import listing, shown
-from ..io.frames import Mapper, NotComputedWarning, spread
-from ..io.studies import MAX_STUDIES, Rows, subgroup_label
-from ..numerics.quadrature import AccuracyError
+from ..io.studies import MAX_STUDIES, Rows
 from . import distributions, estimates, regression
 from .design_matrices import moderator_named
 from .distributions import Analysis, Heterogeneity, PooledRatio, PooledRisk
 from .models import Quantity
-from .subgroups import Difference, equality_of
-from ..report import pooled_summaries
-from ..report.findings import UNDECIDED, Kind, has
 from ..report.formatting import as_digits
 from ..report.pooled_summaries import Estimate, PooledSummary, Study, SubgroupSummary
 from ..report.reports import Report, Reported
@@ -43,8 +34,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['Task', 'Failures', 'summary_of', 'with_studies', 'require_switch', 'require_plottable', 'MetaAnalysis', 'moderated',
-           'unmoderated', 'pooled', 'Slopes', 'Fit', 'attempted', 'for_each', 'in_full', 'compared', 'Subgroups']
+__all__ = ['summary_of', 'with_studies', 'require_switch', 'require_plottable', 'MetaAnalysis', 'moderated', 'unmoderated',
+           'pooled', 'Slopes', 'Fit']
 
 # %% ../../nbs/appendix/f_pooling/07_fits.ipynb #93ba15a6
 def summary_of(fit: Fit, level: float, threshold: ArrayLike | None, digits: int) -> PooledSummary:
@@ -441,219 +432,3 @@ class Fit(MetaAnalysis):
 
     def _report(self) -> Report:
         return self.summary()._report()
-
-# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #d5c10491
-Task = Callable[[Fit], PooledSummary]
-Failures = dict[Hashable, str]
-
-
-def attempted(task: Task, fits: Sequence[Fit]) -> list[PooledSummary | str]:
-    """Do `task` on each of `fits`, giving the reason wherever it fails."""
-    results: list[PooledSummary | str] = []
-    for fit in fits:
-        try:
-            results.append(task(fit))
-        except AccuracyError as error:
-            results.append(str(error))
-    return results
-
-# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #6816569f
-def for_each(
-    groups: Subgroups, task: Task, workers: int | Mapper, progress: bool
-) -> tuple[dict[Hashable, PooledSummary], Failures]:
-    """Return the result of `task` for each subgroup, and the reasons of those that have none."""
-    fits, size = [*groups.values()], min(1 + len(groups) // 64, 16)
-    blocks = [fits[start : start + size] for start in range(0, len(fits), size)]
-    done = spread(partial(attempted, task), blocks, workers, progress, " subgroups")
-    results = dict(zip(groups, chain.from_iterable(done), strict=True))
-    failed = {key: why for key, why in results.items() if isinstance(why, str)}
-    if len(failed) == len(results):
-        key, why = next(iter(failed.items()))
-        raise AccuracyError(f"in the subgroup {shown(key)} of {shown(groups.by)}: {why}")
-    failures = groups.failures | failed
-    if new := [*(failed if groups._usual else failures)]:
-        count, verb = len(groups.fits | failures), "was" if len(failures) == 1 else "were"
-        message = f"{len(failures):,} of {count:,} subgroups of {shown(groups.by)} {verb} not "
-        message += f"computed: {listing(failures, 5)}. In {shown(new[0])}, {failures[new[0]]}."
-        warnings.warn(message, NotComputedWarning, stacklevel=3)
-    return {key: own for key, own in results.items() if not isinstance(own, str)}, failures
-
-# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #d6c95a3e
-def in_full(level: float, threshold: ArrayLike | None, fit: Fit) -> PooledSummary:
-    """Return the summary of `fit` with its studies, without keeping their densities."""
-    fit = replace(fit, analysis=replace(fit.analysis))
-    return with_studies(fit, fit.summary(level, threshold))
-
-# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #f43f3007
-def compared(
-    groups: Subgroups, each: dict[Hashable, PooledSummary], failures: Failures
-) -> SubgroupSummary:
-    """Return the summary of some subgroups, given that of `each`."""
-    first, differences, equality = next(iter(each.values())), {}, None
-    if len(each) <= pooled_summaries.MOST_PAIRED:
-        for pair in (pair for pair in combinations(each, 2) if not groups._overlap(*pair)):
-            own = groups.compare(*pair).summary(first.level)
-            numbers = own.median, own.lower, own.upper, own.p_below, own.p_above
-            differences[pair] = Estimate(*numbers, own.note, own.findings)
-    elif not groups.overlaps:
-        keys = [k for k in each if not has(each[k].effect.findings, Kind.PRIOR_ONLY, *UNDECIDED)]
-        used = [groups._usual[key] for key in keys]
-        lines = first.method.measure.scale.to_line(np.transpose([s.effect.numbers for s in used]))
-        taus = np.array([s.heterogeneity.median if s.heterogeneity else 0 for s in used])
-        studies = [groups[key].analysis.rough_estimates for key in keys]
-        equality = equality_of(lines, taus, studies) if len(keys) > 1 else None
-    shared = [key for key in groups if groups.overlaps and key in groups.overlaps[0]]
-    labels = {key: subgroup_label(groups.by, key) for key in [*groups, *failures]}
-    return SubgroupSummary(each, differences, equality, failures, shared, groups.by, labels)
-
-# %% ../../nbs/appendix/f_pooling/07_fits.ipynb #a522663c
-@dataclass(frozen=True, eq=False, repr=False)
-class Subgroups(MetaAnalysis, Mapping[Hashable, Fit]):
-    """A mapping from each subgroup to its fit, from `pool` with `by`.
-
-    Attributes
-    ----------
-    by : column name
-        The column that gave the subgroups.
-    overlaps : tuple of frozenset
-        The sets of subgroups that seem to share subjects, as two outcomes of the same trials do.
-        Those in one set are not compared. It is empty if all are independent.
-    failures : dict
-        For each subgroup that was not computed, and so has no fit, the reason.
-    overall : Fit
-        The fit of all rows together. It is a `ValueError` if the subgroups share subjects, or if
-        the rows cannot all be pooled.
-
-    Examples
-    --------
-    >>> bcg = rk.datasets.load("bcg").eval("tropical = latitude < 30")
-    >>> zones = rk.pool(bcg, by="tropical")
-    >>> print(f"{zones[True].effect.median():.2f}, {zones.overall.effect.median():.2f}")
-    0.71, 0.49
-    """
-
-    by: Hashable
-    fits: dict[Hashable, Fit]
-    overlaps: tuple[frozenset[Hashable], ...]
-    failures: Failures
-    _whole: Rows | str  # all the rows, or why they cannot be pooled together
-    _usual: dict[Hashable, PooledSummary] = field(default_factory=dict)
-
-    @cached_property
-    def overall(self) -> Fit:
-        if isinstance(self._whole, str):
-            raise ValueError(f"there is no fit of all rows, since {self._whole}")
-        first = next(iter(self.values()))
-        return Fit(first.analysis.of(self._whole.tables.T), self._whole, first.names)
-
-    def compare(self, first: Hashable, second: Hashable) -> Distribution:
-        """Return the distribution of one subgroup's typical ratio, or odds, over another's.
-
-        Parameters
-        ----------
-        first, second : subgroup
-            Two of the keys. The result's `cdf(1)` is the chance that the first's effect is lower.
-
-        Examples
-        --------
-        >>> bcg = rk.datasets.load("bcg").eval("tropical = latitude < 30")
-        >>> print(f"{rk.pool(bcg, by='tropical').compare(False, True).cdf(1):.2f}")
-        0.95
-        """
-        if self[first] is self[second]:
-            raise ValueError(f"first and second must be two subgroups; got {shown(first)} for both")
-        if self._overlap(first, second):
-            raise ValueError(
-                f"the subgroups {shown(first)} and {shown(second)} seem to share subjects, so they "
-                "cannot be compared as if independent; if they are different people, pool them "
-                'with repeated="separate"'
-            )
-        labels = subgroup_label(self.by, first), subgroup_label(self.by, second)
-        contrast = pooled_summaries.Contrast(pooled_summaries.Between.SUBGROUPS, self.by, labels)
-        return Difference(contrast, (self[first].analysis, self[second].analysis))
-
-    def summary(
-        self,
-        level: float = 0.95,
-        threshold: ArrayLike | None = None,
-        *,
-        digits: int = 3,
-        workers: int | Mapper = 1,
-        progress: bool = True,
-    ) -> SubgroupSummary:
-        """Return each subgroup's results, the `overall` ones, and whether the subgroups differ.
-
-        Parameters
-        ----------
-        level, threshold, digits
-            The probability of the intervals, the values to compare with and the digits to print.
-        workers, progress
-            As for `pool`. At the usual level and threshold, the subgroups need no further work.
-
-        Examples
-        --------
-        >>> bcg = rk.datasets.load("bcg").eval("tropical = latitude < 30")
-        >>> print(f"{rk.pool(bcg, by='tropical').summary().subgroups[True].effect.median:.2f}")
-        0.71
-        """
-        level, digits = as_level("level", level), as_digits(digits)
-        each, failures = self._usual, self.failures
-        if level != 0.95 or threshold is not None:
-            task = methodcaller("summary", level, threshold)
-            each, failures = for_each(self, task, workers, progress)
-        found = compared(self, {k: replace(s, digits=digits) for k, s in each.items()}, failures)
-        if isinstance(self._whole, Rows) and len(each) > 1:
-            with suppress(AccuracyError):
-                return replace(found, overall=self.overall.summary(level, threshold, digits=digits))
-        return found
-
-    def table(
-        self,
-        level: float = 0.95,
-        threshold: ArrayLike | None = None,
-        *,
-        workers: int | Mapper = 1,
-        progress: bool = True,
-    ) -> pd.DataFrame:
-        """Return each subgroup's `table`, and for up to four subgroups the ratio of each two.
-
-        Parameters
-        ----------
-        level, threshold
-            The probability of the intervals, and the values to compare the effects with.
-        workers, progress
-            As for `pool`. A subgroup that is not computed gets one row, with NaN and a note.
-
-        Examples
-        --------
-        >>> bcg = rk.datasets.load("bcg").assign(zone=["north"] * 7 + ["south"] * 6)
-        >>> rk.pool(bcg, by="zone", heterogeneity=0).table()["subgroup"].iloc[-1]
-        'north over south'
-        """
-        each, failures = for_each(self, partial(in_full, level, threshold), workers, progress)
-        return pooled_tables.frame_of_subgroups(compared(self, each, failures))
-
-    def _plotted(self, level: float, shrunken: bool) -> tuple[SubgroupSummary, str]:
-        require_plottable(sum(len(fit.rows.index) + 2 for fit in self.values()))
-        found = self.summary(level)
-        each = {key: with_studies(self[key], own, shrunken) for key, own in found.subgroups.items()}
-        return replace(found, subgroups=each), self[next(iter(each))].rows.labels.heading
-
-    def _overlap(self, first: Hashable, second: Hashable) -> bool:
-        return any({first, second} <= keys for keys in self.overlaps)
-
-    def _report(self) -> Report:
-        return self.summary()._report()
-
-    def __getitem__(self, key: Hashable) -> Fit:
-        if key in self.failures:
-            raise KeyError(f"the subgroup {shown(key)} was not computed: {self.failures[key]}")
-        if key not in self.fits:
-            raise KeyError(f"no subgroup is called {shown(key)}; they are {listing(self)}")
-        return self.fits[key]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self.fits)
-
-    def __len__(self) -> int:
-        return len(self.fits)

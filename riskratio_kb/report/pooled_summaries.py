@@ -26,8 +26,8 @@ from .reports import Report, Reported, Table
 # %% auto #0
 __all__ = ['MOST_PAIRED', 'MOST_SHOWN', 'Likelihood', 'Method', 'model_of', 'priors_of', 'description_of', 'quantity_description',
            'Between', 'Contrast', 'contrast_description', 'first_few', 'Estimate', 'Study', 'spread_sentence',
-           'claim_of', 'table_of', 'slopes_part', 'sentences_of', 'PooledSummary', 'Equality', 'comparisons_of',
-           'subgroup_table', 'asides_of', 'SubgroupSummary']
+           'claim_of', 'table_of', 'slopes_part', 'sentences_of', 'PooledSummary', 'Equality', 'contrast_of',
+           'comparisons_of', 'subgroup_table', 'asides_of', 'SubgroupSummary']
 
 # %% ../../nbs/appendix/i_report/15_pooled_summaries.ipynb #a76d756a
 class Likelihood(Enum):
@@ -130,14 +130,7 @@ class Between(Enum):
 
 
 class Contrast(NamedTuple):
-    """The effect at the first of a `pair` of values of the column `name`, over the second's.
-
-    Examples
-    --------
-    >>> bcg = rk.datasets.load("bcg").eval("tropical = latitude < 30")
-    >>> rk.pool(bcg, by="tropical").summary().contrast((False, True)).name
-    'tropical'
-    """
+    """The effect at the first of a `pair` of values of the column `name`, over the second's."""
 
     between: Between
     name: Hashable
@@ -358,11 +351,16 @@ class Equality(NamedTuple):
     tail: float
 
 
+def contrast_of(summary: SubgroupSummary, pair: tuple[Hashable, Hashable]) -> Contrast:
+    """Return the contrast of a `pair` of subgroups."""
+    return Contrast(Between.SUBGROUPS, summary.by, tuple(summary.labels[key] for key in pair))
+
+
 def comparisons_of(summary: SubgroupSummary, digits: int) -> list[str]:
     """Say how likely the subgroups are to differ, and by how much."""
     first, sentences = replace(summary.first, digits=digits), []
     for pair, found in summary.differences.items():
-        contrast = summary.contrast(pair)
+        contrast = contrast_of(summary, pair)
         about = contrast_description(first.method, contrast)
         if has(found.findings, *UNDECIDED):
             sentences.append("The data cannot tell '{}' and '{}' apart.".format(*contrast.pair))
@@ -449,17 +447,6 @@ class SubgroupSummary(Reported):
     by: Hashable
     labels: dict[Hashable, str]
     overall: PooledSummary | None = None
-
-    def contrast(self, pair: tuple[Hashable, Hashable]) -> Contrast:
-        """Return the column and the two labels of a `pair` of subgroups, as in `differences`.
-
-        Examples
-        --------
-        >>> bcg = rk.datasets.load("bcg").assign(zone=["north"] * 7 + ["south"] * 6)
-        >>> rk.pool(bcg, by="zone").summary().contrast(("north", "south")).pair
-        ('north', 'south')
-        """
-        return Contrast(Between.SUBGROUPS, self.by, tuple(self.labels[key] for key in pair))
 
     @property
     def first(self) -> PooledSummary:
