@@ -233,7 +233,10 @@ REGRESSION = (
     "The model was a logistic regression with coefficients for each arm, in which the effect of a "
     "numeric covariate was piecewise linear. On centred and scaled covariates, the priors were "
     "normal with mean 0 and standard deviation {0:g} for the intercept, {1:g} for the covariates "
-    "and {3:g} for their interactions with the arm."
+    "and {3:g} for their interactions with the arm. The bends, and products of pairs of "
+    "covariates, had narrower priors. With under 100 subjects a covariate, the covariates' priors "
+    "were all narrowed in proportion. The logit of the estimated propensity score was a further "
+    "term, with a prior standard deviation of 1."
 )
 CLUSTERS = (
     "Each cluster ({}) had a normal random intercept, whose standard deviation had a half-normal "
