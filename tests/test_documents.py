@@ -179,7 +179,7 @@ def test_data_that_say_nothing_claim_nothing(undrawn):
     assert "favour" not in text and "Across the priors" not in text
     difference = rk.risk_difference(0, 500, 0, 500)
     assert (
-        f"limit the difference to between {difference.ppf(0.025):.4f}" in page_of(difference).text
+        f"limit the difference to between −{-difference.ppf(0.025):.4f}" in page_of(difference).text
     )
 
 
@@ -199,6 +199,38 @@ def test_a_report_speaks_only_of_what_there_is(undrawn):
     text = page_of(RESULTS["hazards"]()).text
     assert "its own hazard ratio (as it was reported)" in text and "Jeffreys" not in text
     assert "Chance of stopping for futility" not in page_of(rk.Design(20, threshold=0.2)).text
+
+
+@pytest.mark.parametrize(
+    ("result", "options", "expected"),
+    [
+        (lambda: rk.risk_ratio(0, 3000, 12, 3000), {}, "0.019 (0.000040 to 0.23)"),
+        (lambda: rk.odds_ratio(30, 30, 0, 30), {}, "27,115 (447 to > 1,000,000)"),
+        (lambda: rk.risk_difference(2, 10**7, 9, 10**7), {"threshold": 1e-6}, "(0.00002%)"),
+        (lambda: rk.Design(20, 20, min_probability=0.99999), {"control_risk": 5e-5}, "0.00005"),
+    ],
+)
+def test_no_number_has_an_exponent(result, options, expected, undrawn):
+    text = page_of(result(), **options).main.text.partition("Python code")[0]
+    assert expected in text and not re.search(r"\de[-+]\d", text)
+
+
+def test_a_comparison_of_priors_says_nothing_twice(undrawn):
+    priors = {"flat": rk.Beta(1, 1), "a": SCEPTIC, "b": rk.LogNormal(0.5, 0.1)}
+    text = page_of(rk.compare_priors(12, 100, 20, 100, priors=priors)).text
+    assert text.count("The interval includes 1") == text.count("apply the ratio") == 1
+    assert "Under 'flat', 'a': The interval includes 1" in text
+    assert "Under 'a', 'b': The figures" in text and "'flat' says very little" in text
+
+
+def test_subgroups_open_with_all_studies_unless_they_share_subjects(undrawn):
+    page = page_of(RESULTS["subgroups"]())
+    whole = page_of(rk.pool(TRIALS, measure="odds_ratio", heterogeneity=0))
+    assert page.find_all("p")[:4] == whole.find_all("p")[:4] and page.table == whole.table
+    assert whole.find_all("table")[-1] in page.find_all("table")
+    twice = pd.concat([TRIALS.assign(site="a"), TRIALS.assign(site="b")])
+    text = page_of(rk.pool(twice, by="site", heterogeneity=0)).text
+    assert "8 studies" not in text and "all the studies together" not in text
 
 
 def test_each_row_of_priors_is_that_analysis(undrawn):

@@ -102,7 +102,7 @@ def change(number: float) -> str:
 
 # %% ../../nbs/appendix/p_documents/02_absolute.ipynb #6cac36e0
 def per_thousand(result: object, level: float, control_risk: float | None) -> list[str]:
-    """Give the risks per 1,000 and their difference in a paragraph, if `result` has them."""
+    """Give the risks per 1,000, and then a caveat on them, if `result` has any."""
     if not (evidence := evidence_of(result)):
         if control_risk:
             raise ValueError("control_risk is for a ratio of two independent arms, or a design")
@@ -110,13 +110,13 @@ def per_thousand(result: object, level: float, control_risk: float | None) -> li
     found = evidence.ratio.summary(level)
     risks = risks_of(evidence, found, control_risk)
     changes, which = risks[1:] - risks[0], "assumed" if control_risk else "seen among the controls"
-    caveat = f"This applies the ratio to the risk {which}, and ignores any error in that risk."
+    caveat = f"The figures per 1,000 apply the ratio to the risk {which}, as if that were exact."
     if evidence.own and not control_risk:
         control, exposed, difference = (each.summary(level) for each in evidence.own)
         if not claims_nothing(difference):
             risks = np.array([control.median, exposed.median])
             changes = np.array([difference.median, difference.lower, difference.upper])
-            caveat = "It is estimated on its own, and allows for the uncertainty of both risks."
+            caveat = "The difference per 1,000 is estimated on its own, from two uncertain risks."
     if np.isnan(changes).any():
         return []
     if found.measure == ODDS_RATIO and not control_risk:
@@ -126,7 +126,8 @@ def per_thousand(result: object, level: float, control_risk: float | None) -> li
         f"In absolute terms, {found.names.outcome or 'the outcome'} is expected in about "
         f"{people(1000 * risks[1])} of 1,000 subjects in the {arms['exposed_arm']}, against "
         f"{people(1000 * risks[0])} in the {arms['control_arm']}. The difference is {median} "
-        f"per 1,000 (interval {lower} to {upper}). {caveat}"
+        f"per 1,000 (interval {lower} to {upper}).",
+        caveat,
     ]
 
 # %% ../../nbs/appendix/p_documents/02_absolute.ipynb #b2d08bea

@@ -28,9 +28,10 @@ from ..io.paper_tables import forest_plot
 from ..posteriors import comparisons, pairs
 from ..priors.effects import is_on_ratio
 from ..report.cells import capitalized, one_line
+from ..report.formatting import in_full
 from ..report.pooled_summaries import Likelihood
 from ..report.reports import Figure, Report, Table, figure_of
-from ..report.summaries import Summary
+from ..report.summaries import Summary, labelled_notes
 
 # %% ../../nbs/appendix/p_documents/04_analyses.ipynb #8075d743
 def draft_on(found: Summary, kind: str, call: Call) -> Draft:
@@ -51,7 +52,7 @@ def alt_text(kind: str, found: Summary) -> str:
 def findings_on(result: object, found: Summary, settings: Settings) -> list[str]:
     """Read the main estimate of `result`, and then its risks per 1,000."""
     risks = per_thousand(result, settings.level, settings.control_risk)
-    return [wording.findings_of(found), *risks]
+    return [wording.findings_of(found), *[" ".join(risks)] * bool(risks)]
 
 # %% ../../nbs/appendix/p_documents/04_analyses.ipynb #24af3304
 def vary(draft: Draft, found: Summary, call: Call, settings: Settings, variants: Variants) -> None:
@@ -82,7 +83,7 @@ def add_data(draft: Draft, call: Call, names: Names) -> None:
         return
     rows, seen = [], []
     for role, (x, n) in {"exposed": call.args[:2], "control": call.args[2:]}.items():
-        counts = f"{x:,.0f}", f"{n:,.0f}", f"{100 * x / n:.3g}%" if n else "none"
+        counts = f"{x:,.0f}", f"{n:,.0f}", in_full(f"{100 * x / n:.3g}") + "%" if n else "none"
         rows.append([capitalized(arms[role]), *counts])
         seen.append("in {} of {} subjects ({}) in the {}".format(*counts, arms[f"{role}_arm"]))
     outcome = capitalized(names.outcome or "the outcome")
@@ -186,7 +187,7 @@ def paired(result: pairs.Paired, measure: str, settings: Settings) -> Draft:
     add_data(draft, partial(pairs.paired, *result._counts), found.names)
     draft.findings += findings_on(result, found, settings)
     printed = result.summary(settings.level, digits=2)._report()
-    draft.notes += printed.notes
+    draft.notes += map(capitalized, printed.notes)
     draft.tables.append(replace(printed.tables[0], caption=f"{printed.title}."))
     draft.figures.append(density_of(main, found))
     model = model_of("matched_odds_ratio", ODDS_RATIO, ratio.prior)
@@ -203,27 +204,28 @@ def compared(frame: pd.DataFrame, call: Call, control_risk: float | None) -> Dra
     """Write the report of the `frame` that this `call` of `compare_priors` gives."""
     options, measure = call.keywords, as_measure(call.keywords["measure"])
     settings = Settings(options["level"], options["threshold"], control_risk)
-    rows, methods, paragraphs = {}, [], []
+    rows, methods, paragraphs, caveats = {}, [], [], []
     for key, prior in options["priors"].items():
         name = one_line(str(key), 200)
         result = comparisons.posterior_of(measure, *call.args, prior=prior).named(options["names"])
         rows[name] = found = settings.summary(result)
         methods += model_of(measure.name, measure, prior, f" in the analysis called '{name}'")
-        opening = f"The prior '{name}'"
+        opening, risks = f"The prior '{name}'", per_thousand(result, found.level, control_risk)
         belief = wording.belief_of(prior, opening) or [f"{opening} says very little."]
-        paragraphs.append(" ".join(belief + findings_on(result, found, settings)))
+        paragraphs.append(" ".join([*belief, wording.estimated(found), *risks[:1]]))
+        caveats += [(f"'{name}'", text) for text in wording.doubt_of(found) + risks[1:]]
     draft = draft_on(found, "a Bayesian comparison of priors", call)
     add_data(draft, call, found.names)
     wording.add_sensitivity(draft, rows)
     draft.tables += draft.priors.tables
-    for note in dict.fromkeys(each.note for each in rows.values() if each.note):
-        under = wording.listed([f"'{name}'" for name, each in rows.items() if each.note == note])
-        draft.notes.append(f"This concerns only the result under {under}. {note}")
+    notes = labelled_notes((f"'{name}'", each.note) for name, each in rows.items())
+    draft.notes += [f"Under {each}" for each in notes]
     caption = "The estimate (point) and its interval (line) under each prior."
     alt = f"Forest plot of the {measure.label} under each prior. Its numbers are in Table 2."
     draft.figures.append(figure_of(forest_plot(frame, digits=2), caption, alt))
     draft.methods += [*methods, *wording.explained(options["priors"].values())]
     draft.methods.append(computed(settings.level))
+    paragraphs += [f"Under {each}" for each in labelled_notes(caveats)]
     draft.priors = Report("What each prior leads to", paragraphs)
     return draft
 

@@ -24,7 +24,7 @@ from .wording import Cited, Draft, Variants, listed
 from ..io.results import describe_prior
 from ..priors.effects import LogNormal
 from ..report import protocols
-from ..report.formatting import format_probability
+from ..report.formatting import format_probability, in_full
 from ..report.reports import Table, figure_of
 
 # %% ../../nbs/appendix/p_documents/06_designs.ipynb #55de11c1
@@ -63,7 +63,7 @@ def at_risks(
             truths[heading] = [f"drawn from {describe_prior(risk)}"] * np.size(chances.success)
         else:
             spread = np.broadcast_to(np.asarray(risk), np.shape(chances.success))
-            truths[heading] = [f"{p:.4g}" for p in spread.flat]
+            truths[heading] = [in_full(f"{p:.4g}") for p in spread.flat]
     rows = zip(*truths.values(), *columns.values(), strict=True)
     return Table([*rows], [*truths, *columns], caption).shortened(60)
 
@@ -126,19 +126,19 @@ def aims_of(
     success, exposed = np.asarray(usual.success), np.asarray(usual.exposed_risk)
     worst, row = success[:, 0].argmax(), len(success) // 2
     column = next((j for j in (1, 2) if success[row, j] >= 0.8), 3)
-    where, truth = "", f"{exposed[row, column]:.4g}"
+    where, truth = "", in_full(f"{exposed[row, column]:.4g}")
     if usual.control_risk is not None:
-        control = np.ravel(np.asarray(usual.control_risk))
-        where = f", at a control risk of {control[worst]:g}"
+        control = [in_full(f"{p:.4g}") for p in np.ravel(np.asarray(usual.control_risk))]
+        where = f", at a control risk of {control[worst]}"
         where += " (the worst of those tried)" * (len(control) > 1)
-        truth += f" in the exposed arm and {control[row]:.4g} in the control arm"
+        truth += f" in the exposed arm and {control[row]} in the control arm"
     return [
         f"This is the plan of a trial, and not a result. The trial enrols up to "
         f"{sum(protocol.looks[-1][:2]):,} subjects. It succeeds if the data make it probable "
         f"enough that {claim}, which is its claim. Table 1 says how probable.",
         f"If the true {protocol.measure.label} is exactly {protocol.threshold:.15g}, the claim is "
         "false. The chance of a success all the same (the one-sided type I error) is then "
-        f"{success[worst, 0]:.3g}{where}.",
+        f"{format_probability(success[worst, 0], 3, 4)}{where}.",
         f"If the true risk is {truth}, the claim is true, and the chance of success (the power) is "
         f"{format_probability(success[row, column], 3, 3)}. Table 2 gives it at other true risks.",
     ]

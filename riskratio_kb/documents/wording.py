@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['SIDES', 'Prior', 'RESTS_ON', 'TERMS', 'MEANINGS', 'Methods', 'LOGNORMAL', 'ON_RATIO', 'ON_RISK', 'Found', 'REPEATED',
-           'RANGES', 'Settings', 'estimate_of', 'chance_of', 'shown_sides', 'table_of', 'favouring', 'findings_of',
-           'by_role', 'expectation_of', 'belief_of', 'terms_of', 'Cited', 'stated', 'explained', 'listed', 'Draft',
-           'document_of', 'Variants', 'under_other_priors', 'span', 'movement_of', 'add_sensitivity']
+           'RANGES', 'Settings', 'estimate_of', 'chance_of', 'shown_sides', 'table_of', 'favouring', 'estimated',
+           'doubt_of', 'findings_of', 'by_role', 'expectation_of', 'belief_of', 'terms_of', 'Cited', 'stated',
+           'explained', 'listed', 'Draft', 'document_of', 'Variants', 'under_other_priors', 'span', 'movement_of',
+           'add_sensitivity']
 
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #59a97d1f
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -30,7 +31,8 @@ from ..priors.heterogeneity import HalfNormal
 from ..report.cells import capitalized
 from ..report.descriptions import written
 from ..report.findings import Kind, has
-from ..report.formatting import format_estimate, format_probability
+from ..report.formatting import format_estimate, format_probability, in_full
+from ..report.pooled_summaries import first_few
 from ..report.reports import Figure, Report, Table
 from ..report.summaries import Summary, claim
 
@@ -59,10 +61,10 @@ def estimate_of(summary: Summary) -> list[str]:
 
 
 def chance_of(summary: Summary, below: bool, place: int = 0) -> str:
-    """Write the probability below or above the threshold that has this `place`."""
+    """Write the probability below or above the threshold that has this `place`, if any."""
     decimals = min(summary.decimals or 3, 3)
     tails = summary.p_below if below else summary.p_above
-    return format_probability(tails[place], decimals, decimals)
+    return "" if tails is None else format_probability(tails[place], decimals, decimals)
 
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #6998a670
 SIDES = {True: "below", False: "above"}
@@ -79,7 +81,7 @@ def table_of(rows: Mapping[str, Summary], heading: str, caption: str) -> Table:
     """Return a row for each of some summaries of one quantity."""
     shown = shown_sides(first := next(iter(rows.values())))
     header = [heading, f"Estimate ({100 * first.level:.12g}% interval)"]
-    header += [f"Probability that it is {SIDES[below]} {x:.15g}" for x, below in shown]
+    header += [f"Probability that it is {SIDES[b]} {in_full(f'{x:.15g}')}" for x, b in shown]
     lines = []
     for label, each in rows.items():
         chances = [chance_of(each, below, place) for place, (_, below) in enumerate(shown)]
@@ -95,27 +97,38 @@ def favouring(summary: Summary, below: bool) -> str:
     return f"Since this outcome is {outcome}, that would favour {arms[not below]}."
 
 
+def estimated(summary: Summary) -> str:
+    """State the estimate and its interval, or that the data give none."""
+    about, (median, lower, upper) = summary.description, estimate_of(summary)
+    if not claims_nothing(summary):
+        text = f"The {written(about.quantity or about.measure, summary.names)} is estimated at "
+        return f"{text}{median} ({100 * summary.level:.12g}% credible interval {lower} to {upper})."
+    if summary.measure.no_effect != 0 or has(summary.findings, Kind.PRIOR_ONLY):
+        return "These data do not answer the question: any estimate here rests on the prior."
+    limits = f"They limit the difference to between {lower} and {upper} (credible interval)."
+    return f"These data cannot say which risk is higher. {limits}"
+
+
+def doubt_of(summary: Summary) -> list[str]:
+    """Say what it means if the interval includes no effect."""
+    none = summary.measure.no_effect
+    if none is None or claims_nothing(summary) or not summary.lower <= none <= summary.upper:
+        return []
+    text = f"The interval includes {none:g}, so a difference in either direction remains possible."
+    return [f"{text} This does not show that there is no difference."]
+
+# %% ../../nbs/appendix/p_documents/03_wording.ipynb #dcc937ce
 def findings_of(summary: Summary) -> str:
     """Read a summary in plain sentences."""
     about, names, none = summary.description, summary.names, summary.measure.no_effect
-    median, lower, upper = estimate_of(summary)
-    if claims_nothing(summary):
-        if none != 0 or has(summary.findings, Kind.PRIOR_ONLY):
-            return "These data do not answer the question: any estimate below rests on the prior."
-        limits = f"They limit the difference to between {lower} and {upper} (credible interval)."
-        return f"These data cannot say which risk is higher. {limits}"
-    text = f"The {written(about.quantity or about.measure, names)} is estimated at {median} "
-    text += f"({100 * summary.level:.12g}% credible interval {lower} to {upper})."
-    for place, (x, shown) in enumerate(shown_sides(summary)):
+    text = estimated(summary)
+    for place, (x, shown) in enumerate([] if claims_nothing(summary) else shown_sides(summary)):
         below = bool(summary.p_below[0] >= 0.5) if x == none else shown
         asides = [str(each) for each in ("by any amount" * (x == none), about.where) if each]
         claimed = ", ".join([claim(about, names, below, x), *asides]) + "," * bool(asides)
         text += f" {claimed} with probability {chance_of(summary, below, place)}."
         text += f" {favouring(summary, below)}" if x == none else ""
-    if none is not None and summary.lower <= none <= summary.upper:
-        text += f" The interval includes {none:g}, so a difference in either direction remains "
-        text += "possible. This does not show that there is no difference."
-    return text
+    return " ".join([text, *doubt_of(summary)])
 
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #eda29e42
 Prior = Distribution | tuple[Distribution, Distribution]
@@ -124,9 +137,8 @@ RESTS_ON = "The result also rests on a prior, which"
 
 def by_role(prior: Prior, of: str) -> dict[str, Distribution]:
     """Return the one prior `of` a quantity, or those of two arms, by what each is the prior of."""
-    if isinstance(prior, tuple):
-        return {"the exposed risk": prior[0], "the control risk": prior[1]}
-    return {of: prior}
+    one, other = prior if isinstance(prior, tuple) else (prior, prior)
+    return {of: one} if one == other else {"the exposed risk": one, "the control risk": other}
 
 
 def expectation_of(prior: Distribution) -> str:
@@ -137,12 +149,12 @@ def expectation_of(prior: Distribution) -> str:
 
 def belief_of(prior: Prior | None, opening: str = RESTS_ON) -> list[str]:
     """Say what a prior expects, unless that is next to nothing."""
-    is_wide = isinstance(prior, LogNormal) and prior.sigma >= 2
-    if prior is None or prior in (JEFFREYS, UNIFORM) or is_wide:
+    if prior is None or (isinstance(prior, LogNormal) and prior.sigma >= 2):
         return []
     priors = by_role(prior, "the ratio" if is_on_ratio(prior) else "the risk")
+    is_flat = all(each in (JEFFREYS, UNIFORM) for each in priors.values())
     beliefs = " and ".join(f"{of} to be {expectation_of(each)}" for of, each in priors.items())
-    return [f"{opening} expected {beliefs}."]
+    return [] if is_flat else [f"{opening} expected {beliefs}."]
 
 # %% ../../nbs/appendix/p_documents/03_wording.ipynb #90cf53bb
 TERMS = [
@@ -371,10 +383,8 @@ def add_sensitivity(draft: Draft, rows: Mapping[str, Summary], opening: str = ""
         moves = movement_of([*rows.values()])
         draft.findings.append(f"{opening}Across the priors tried{term}, {moves}")
     caption = f"{opening}{capitalized(axis_label(first.names, first.measure))}, under each prior."
-    notes = [
-        f"{opening}The data contradict a prior of the row '{label}', so it deserves little weight."
-        for label, each in [*rows.items()][1:]
-        if has(each.findings, Kind.CONTRADICTED)
-    ]
+    far = [k for k, each in [*rows.items()][1:] if has(each.findings, Kind.CONTRADICTED)]
+    note = f"The data contradict a prior in {first_few(far, 9)}. Give such a row little weight."
+    notes = [*draft.priors.notes, *[opening + note] * bool(far)]
     tables = [*draft.priors.tables, table_of(rows, "Prior", caption)]
-    draft.priors = replace(draft.priors, tables=tables, notes=[*draft.priors.notes, *notes])
+    draft.priors = replace(draft.priors, tables=tables, notes=notes)

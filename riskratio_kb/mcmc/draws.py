@@ -22,9 +22,8 @@ from .sampled import ALL_ORDERS, ASINH, Sampled, sampled
 from ..numerics.quadrature import AccuracyError
 from ..report.descriptions import Description, Part
 from ..report.findings import Finding, Findings, Kind, note_on
-from ..report.formatting import digits_for, format_number
-from ..report.reports import Report, Reported, Table
-from ..report.summaries import Summary
+from ..report.reports import Report, Reported
+from ..report.summaries import Summary, complaint, draws_report, draws_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,8 +31,8 @@ if TYPE_CHECKING:
     from riskratio_kb.report.drawing import Drawable
 
 # %% auto #0
-__all__ = ['Arrays', 'CHANCES', 'KNOWN', 'COLUMNS', 'AGREED', 'one_by_one', 'look_up', 'measure_of', 'diagnose_all', 'failures',
-           'complaint', 'table_row', 'Draws', 'NotMixedWarning', 'checked', 'as_run', 'require_single', 'ratio_draws']
+__all__ = ['Arrays', 'CHANCES', 'KNOWN', 'one_by_one', 'look_up', 'measure_of', 'diagnose_all', 'failures', 'Draws',
+           'NotMixedWarning', 'checked', 'as_run', 'require_single', 'ratio_draws']
 
 # %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #aef559d8
 Arrays = Mapping[str, NDArray[Any]]  # of doubles, or of whole numbers
@@ -88,31 +87,6 @@ def diagnose_all(arrays: Arrays, groups: Sequence[str]) -> dict[str, Diagnostics
 def failures(found: Mapping[str, Diagnostics | None]) -> list[str]:
     """Return the names of the quantities that keep the chains from counting as mixed."""
     return [name for i, (name, d) in enumerate(found.items()) if (not d.passed if d else i == 0)]
-
-# %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #dfece0ea
-COLUMNS = ["", "median", "2.5%", "97.5%", "MCSE", "ESS bulk", "ESS tail", "R-hat"]
-AGREED = "The chains agree: R-hat is at most 1.01 and ESS at least 400. MCSE is of the median."
-
-
-def complaint(names: list[str]) -> str:
-    """Say for which quantities the chains have not mixed."""
-    more = f" and {len(names) - 8} more" * (len(names) > 8)
-    return (
-        f"the chains have not mixed for {', '.join(names[:8])}{more}.\n"
-        "R-hat must be at most 1.01 and ESS at least 400. Do not use these numbers:\n"
-        "raise draws and burn_in, or use the exact posterior if there is one."
-    )
-
-
-def table_row(name: str, values: Floats, diagnostics: Diagnostics | None) -> list[str]:
-    """Return the printed cells of one quantity."""
-    points = np.quantile(values, [0.5, 0.025, 0.975], method="nearest").tolist()
-    digits = digits_for(points[1], points[2], 4)
-    estimates = [str(p) if isinstance(p, int) else format_number(p, digits) for p in points]
-    if diagnostics is None:
-        return [name, *estimates, *"----"]
-    checks = map(format, diagnostics[1:], [".0f", ".0f", ".3f"])
-    return [name, *estimates, format_number(diagnostics.mcse, 2), *checks]
 
 # %% ../../nbs/appendix/c_mcmc/01_draws.ipynb #af98f6c2
 class Draws(Reported, dict[str, NDArray[Any]]):
@@ -195,11 +169,9 @@ class Draws(Reported, dict[str, NDArray[Any]]):
 
     def _report(self) -> Report:
         found, single = self.diagnostics, sorted(self, key=lambda name: self[name].ndim)
-        rows = one_by_one({name: self[name] for name in single}, self.groups)
-        table = Table([table_row(name, rows[name], found[name]) for name in rows], COLUMNS)
-        verdict = f"WARNING: {complaint(names)}" if (names := failures(found)) else AGREED
-        below = verdict.splitlines(), self.note.splitlines()
-        return Report(self.title, [*map(str, self.details)], [table.shortened(24)], *below)
+        each = one_by_one({name: self[name] for name in single}, self.groups)
+        rows = [draws_row(name, values, found[name]) for name, values in each.items()]
+        return draws_report(self.title, [*map(str, self.details)], rows, failures(found), self.note)
 
     def plot(
         self,

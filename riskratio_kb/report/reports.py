@@ -235,7 +235,7 @@ def add_figure(document: "Document", figure: Figure) -> None:
     from docx.shared import Inches
 
     (width, height), paragraph = figure.inches, document.add_paragraph()
-    size = Inches(width * min(1, 6.6 / width, 8.7 / height))
+    size = Inches(width * min(1, 6.35 / width, 8.7 / height))
     picture = paragraph.add_run().add_picture(io.BytesIO(figure.png), size)
     picture._inline.docPr.set("descr", figure.alt)
     paragraph.paragraph_format.keep_with_next = True
@@ -245,6 +245,8 @@ def add_figure(document: "Document", figure: Figure) -> None:
 def as_word(report: Report) -> bytes:
     """Lay a report out as a Word file, on A4 paper."""
     from docx import Document
+    from docx.oxml import OxmlElement
+    from docx.oxml.ns import qn
     from docx.shared import Mm, Pt, RGBColor
 
     document = Document()
@@ -255,8 +257,12 @@ def as_word(report: Report) -> bytes:
     about.created = about.modified = datetime.now(UTC)
     caption = document.styles["Caption"].font
     caption.color.rgb, caption.bold = RGBColor(0, 0, 0), False
-    for name, points in ("Title", 18), ("No Spacing", 9), ("macro", 8):
-        document.styles[name].font.size = Pt(points)
+    for name, points, after in ("Normal", 10, 8), ("Caption", 9, 6), ("No Spacing", 9, 2):
+        style = document.styles[name]
+        style.font.name, style.font.size = "Arial", Pt(points)
+        style.paragraph_format.space_after = Pt(after)
+    document.styles["Title"].font.size, document.styles["macro"].font.size = Pt(18), Pt(8)
+    paper.footer.paragraphs[0]._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
     for block in blocks_of(report):
         if isinstance(block, Paragraph):
             document.add_paragraph(block.text, block.style)

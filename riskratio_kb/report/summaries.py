@@ -25,7 +25,7 @@ from .reports import Report, Reported, Table
 # %% auto #0
 __all__ = ['FIELDS', 'claim', 'interval_sentence', 'chance_sentence', 'sentence_of', 'format_rows', 'members_shown',
            'labelled_notes', 'array_table', 'summary_report', 'Summary', 'Glance', 'glance_report', 'side_by_side',
-           'paired_report', 'counts_report']
+           'paired_report', 'counts_report', 'draws_row', 'complaint', 'draws_report']
 
 # %% ../../nbs/appendix/i_report/03_summaries.ipynb #5d022de6
 FIELDS = ("median", "lower", "upper", "mean", "sd", "p_below", "p_above")
@@ -39,7 +39,9 @@ def claim(about: Description, names: Names, below: bool, threshold: float) -> st
     if threshold == measure.no_effect and measure in MEASURES.values() and not about.paired:
         where = "in the {exposed_arm} than in the {control_arm}".format(**arm_words(names))
         return f"The {quantity_of(names, RISK)} is {'lower' if below else 'higher'} {where}"
-    return f"The {quantity_of(names, measure)} is {'below' if below else 'above'} {threshold:.15g}"
+    value = f"{threshold:.15g}"
+    value = formatting.in_full(value) if 1e-12 < abs(threshold) < 1e-4 else value
+    return f"The {quantity_of(names, measure)} is {'below' if below else 'above'} {value}"
 
 # %% ../../nbs/appendix/i_report/03_summaries.ipynb #6c446d9b
 def interval_sentence(
@@ -308,3 +310,34 @@ def counts_report(
         return Report("Median {}, 95% interval {}".format(*cells[0]), [title, *details])
     table, _ = array_table(shape, ["median", "95% interval"], cells, [()] * len(cells))
     return Report(f"{title}: an array of shape {shape}", (), [table], details)
+
+# %% ../../nbs/appendix/i_report/03_summaries.ipynb #0a50f75a
+def draws_row(name: str, values: Floats, diagnostics: Sequence[float] | None) -> list[str]:
+    """Return the printed cells of one sampled quantity."""
+    points = np.quantile(values, [0.5, 0.025, 0.975], method="nearest").tolist()
+    digits = digits_for(points[1], points[2], 4)
+    estimates = [str(p) if isinstance(p, int) else format_number(p, digits) for p in points]
+    if diagnostics is None:
+        return [name, *estimates, *"----"]
+    checks = map(format, diagnostics[1:], [".0f", ".0f", ".3f"])
+    return [name, *estimates, format_number(diagnostics[0], 2), *checks]
+
+# %% ../../nbs/appendix/i_report/03_summaries.ipynb #4c7a9525
+def complaint(failed: list[str]) -> str:
+    """Say for which quantities the chains have not mixed."""
+    more = f" and {len(failed) - 8} more" * (len(failed) > 8)
+    return (
+        f"the chains have not mixed for {', '.join(failed[:8])}{more}.\n"
+        "R-hat must be at most 1.01 and ESS at least 400. Do not use these numbers:\n"
+        "raise draws and burn_in, or use the exact posterior if there is one."
+    )
+
+
+def draws_report(
+    title: str, details: list[str], rows: list[list[str]], failed: list[str], note: str
+) -> Report:
+    """Return what the draws of a sampler print."""
+    table = Table(rows, ["", "median", "2.5%", "97.5%", "MCSE", "ESS bulk", "ESS tail", "R-hat"])
+    good = "The chains agree: R-hat is at most 1.01 and ESS at least 400. MCSE is of the median."
+    verdict = f"WARNING: {complaint(failed)}" if failed else good
+    return Report(title, details, [table.shortened(24)], verdict.splitlines(), note.splitlines())
