@@ -98,6 +98,23 @@ def test_many_large_studies_need_only_a_small_part_of_the_grid():
             assert_allclose(*found, rtol=0, atol=1e-7)
 
 
+@pytest.mark.parametrize(("count", "prior_sd"), [(10, 0.02), (1000, 2)])
+def test_a_prediction_is_right_when_mu_is_far_narrower_than_the_studies(count, prior_sd):
+    logs, reach = 0.1 * (-1.0) ** np.arange(count), 0.1 * special.ndtri(0.975)
+    frame = pd.DataFrame(np.exp(logs[:, None] + [0, -reach, reach]), columns=["hr", "from", "to"])
+    columns = {"measure": "hazard_ratio", "estimate": "hr", "lower": "from", "upper": "to"}
+    fit = rk.pool(frame, **columns, prior=rk.LogNormal(1, prior_sd), repeated="separate")
+    tau = np.arange(0.5, 8000) / 4000  # at each tau, mu is normal with mean 0
+    each = 0.01 + tau**2
+    variances = 1 / (count / each + prior_sd**-2)
+    shares = special.softmax(
+        np.log(variances) / 2 - count / 2 * (np.log(each) + 0.01 / each) - 2 * tau**2
+    )
+    points = np.sqrt(variances[0]) * np.array([0.5, 1, 2, 3])
+    expected = special.ndtr(points[:, None] / np.sqrt(variances + tau**2)) @ shares
+    assert_allclose(fit.new_study.cdf(np.exp(points)), expected, rtol=0, atol=1e-7)
+
+
 @np.errstate(all="ignore")
 def test_the_grid_refuses_what_it_cannot_hold():
     with pytest.raises(rk.AccuracyError, match="no grid"):

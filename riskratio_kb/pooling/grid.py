@@ -238,7 +238,7 @@ def first_axes(model: Model) -> tuple[Floats, float, float, float]:
     step = min(0.42 * sds[used].min(), 0.33 * studies.widths.min(), 0.3 * prior.finest, 0.16)
     telling = (1 - studies.widths**2 / variances[heights.argmax()]) ** 2 @ informative
     count = max(min(k := informative.sum(), 20 * np.sqrt(k)), 2.8 * telling)
-    u_step = min(0.1, 0.45 / np.sqrt(count + 1), last / 28)
+    u_step = min(0.1, 0.45 / np.sqrt(count + 1), 0.42 * sds[0] / model.unit, last / 28)
     return np.array([known.min(), known.max()]), step, u_step, last
 
 # %% ../../nbs/appendix/f_pooling/02_grid.ipynb #ee8bbc2c

@@ -212,7 +212,7 @@ class Model:
 def model_of(studies: Likelihoods, kernel: Kernel, scale: float) -> Model:
     """Return the random-effects model, given the kernel of mu's prior and the scale of tau's."""
     curves, prior = study_curves(studies), prior_of(kernel)
-    unit = min(scale, curves.widths.min(), prior.finest)
+    unit = min(scale, curves.widths.min(), prior.sd, prior.finest)
     return Model(curves, studies.exponents, prior, scale, scale**-2 if scale else np.inf, unit)
 
 # %% ../../nbs/appendix/f_pooling/01_models.ipynb #ca26b9e3
