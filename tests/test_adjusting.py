@@ -212,6 +212,12 @@ def test_the_priors_leave_no_confounding_in_a_small_study():
     assert abs(np.mean(logs)) < 0.17  # three standard errors
 
 
+def test_the_effect_in_those_usually_treated_is_not_credited_to_everyone():
+    strata = [["severe", 16, 105, 98, 195], ["mild", 12, 24, 83, 276]]
+    found = rk.adjust(pd.DataFrame(strata, columns=["kind", *COUNTS]), covariates="kind", rng=1)
+    assert abs(found.exposed_risk.mean() - (16 / 105 + 12 / 24) / 2) < 0.025  # half its sd
+
+
 @pytest.mark.parametrize(("size", "covariates"), [(20, 3), (60, 10)])
 def test_the_arms_of_a_small_randomised_trial_overlap(size, covariates):
     assert max(map(share_apart, small_studies(size, covariates, lambda z: 0))) <= 0.1

@@ -80,6 +80,7 @@ class Posterior:
     def __init__(self, blocks: list[Block], clusters: int, prior: Distribution | None) -> None:
         self.blocks, self.clusters, self.prior = blocks, clusters, prior
         self.precisions = model.prior_deviations(blocks[0].terms.shape[1]) ** -2
+        self.precisions[-1] = 2.5**-2  # the propensity's e
         self.precision = np.float32 if max(b.totals.sum() for b in blocks) <= 10_000 else float
         if prior is not None:
             self.precisions[len(self.precisions) // 2] = 0
