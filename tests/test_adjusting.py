@@ -85,6 +85,14 @@ def test_a_prior_on_the_ratio_gives_what_it_gives_for_one_table(prior):
     assert_allclose(exact.cdf(found.risk_ratio.ppf(LEVELS)), LEVELS, atol=0.03)
 
 
+def test_the_verdict_on_a_narrow_prior_does_not_depend_on_the_seed():
+    frame = tables((60, 200, 60, 200))  # the log ratio is 0, with a standard error of 0.15
+    for seed in range(4):
+        for median, contradicted in (0.5, True), (0.85, False):
+            found = rk.adjust(frame, prior=rk.LogNormal(median, 0.02), rng=seed)
+            assert ("contradict" in found.risk_ratio.summary().note) == contradicted
+
+
 def test_a_narrow_prior_holds_the_standardised_ratio_and_not_a_coefficient():
     found = adjust(study(), prior=rk.LogNormal(0.5, 0.02))
     assert_allclose(found.risk_ratio.median(), 0.5, rtol=0.02)

@@ -24,7 +24,7 @@ from ..mcmc.chains import Run
 from ..mcmc.draws import Draws, checked, measure_of
 from ..mcmc.sampled import Sampled, sampled
 from ..posteriors.comparisons import risk_ratio
-from ..posteriors.effects import prior_findings
+from ..posteriors.effects import log_mean_and_variance, prior_findings
 from ..priors.effects import as_ratio_prior
 from ..report import cells
 from ..report.descriptions import Description, Form, Part, details_of, title_of
@@ -49,7 +49,9 @@ def findings_on(table: Floats, ratios: Floats, prior: Distribution | None) -> Fi
     if prior is not None:
         logs, error = np.log(ratios), np.sqrt((1 / (cases + 0.5) - 1 / (totals + 1)).sum())
         with np.errstate(all="ignore"):
-            driven, contradicted = prior_findings(prior, logs.mean(), logs.var(), error)
+            expected = 1 / (1 / log_mean_and_variance(prior)[1] + error**-2)
+            variance = np.clip(expected, 0.93 * logs.var(), 1.07 * logs.var())
+            driven, contradicted = prior_findings(prior, logs.mean(), variance, error)
         if contradicted:
             return because(Kind.CONTRADICTED, Reason.RATIO_FAR)
         if driven:
