@@ -238,7 +238,7 @@ REGRESSION = (
     "and {3:g} for their interactions with the arm. The bends, and products of pairs of "
     "covariates, had narrower priors. With under 100 subjects a covariate, the covariates' priors "
     "were all narrowed in proportion. The logit of the estimated propensity score was a further "
-    "term, with a prior standard deviation of 1."
+    "term; it and its interaction with the arm had a prior standard deviation of 1."
 )
 CLUSTERS = (
     "Each cluster ({}) had a normal random intercept, whose standard deviation had a half-normal "
