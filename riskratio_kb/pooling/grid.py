@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -182,6 +182,11 @@ class Grid:
         cell = np.diff(self.axes.delta[:2]) * np.diff(self.axes.u[:2])
         return float(self.log_posterior.max() + np.log(cell[0] / self.masses.max()))
 
+    @cached_property
+    def likely_rows(self) -> tuple[Axes, Floats]:
+        rows = self.masses.sum(axis=1) > 1e-17
+        return replace(self.axes, u=self.axes.u[rows], tau=self.axes.tau[rows]), self.masses[rows]
+
     def marginal(self, quantity: Quantity) -> Marginal:
         if quantity == "heterogeneity":
             return density_of_tau(self)
@@ -189,9 +194,10 @@ class Grid:
             return density_of_effect(self.axes.mu, self.masses.sum(axis=0))
         if quantity == "new_study":
             return density_of_effect(self.axes.delta, predicted(self.axes, self.masses))
-        own = likelihoods_at(self.model, np.array([quantity]), self.axes.delta)[0]
-        others = self.masses / smoothed_table(self.axes, transform(own))[0]
-        return density_of_effect(self.axes.delta, own[0] * predicted(self.axes, others))
+        axes, masses = self.likely_rows
+        own = likelihoods_at(self.model, np.array([quantity]), axes.delta)[0]
+        others = masses / smoothed_table(axes, transform(own))[0]
+        return density_of_effect(axes.delta, own[0] * predicted(axes, others))
 
     def without(self, i: int) -> Grid:
         logs, errors = smoothed_studies(self.model, np.array([i]), self.axes)
