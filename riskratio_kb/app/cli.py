@@ -238,14 +238,14 @@ def declare(parser: ArgumentParser, own: Options, add: Callable[..., object]) ->
             add(name, **entry)
 
 
-def build_parser() -> Parser:
-    """Return the parser of the whole command."""
+def build_parser(words: Sequence[str] | None = None) -> Parser:
+    """Return the parser, with the options of the commands among `words`, or else of all."""
     parser = Parser(prog="riskratio-kb", description="Exact Bayesian inference on 2x2 tables.")
     parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", required=True)
     for name, purpose, run, own in COMMANDS:
         command = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
-        declare(command, own, command.add_argument)
+        declare(command, own if words is None or name in words else {}, command.add_argument)
         command.set_defaults(run=run, command=name)
     return parser
 
@@ -275,7 +275,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     before = IN_COMMAND.set(True)
     try:
-        args = build_parser().parse_args(argv)
+        args = build_parser(sys.argv[1:] if argv is None else argv).parse_args(argv)
         return args.run(args) or 0
     except KeyboardInterrupt:
         return 130

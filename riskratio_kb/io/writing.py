@@ -53,8 +53,9 @@ def _rows(frame: pd.DataFrame) -> Iterator[list[object]]:
     """Yield the header and then each row, as plain values."""
     yield list(frame.columns)
     for start in range(0, len(frame), 10_000):
-        block = frame.iloc[start : start + 10_000].astype(object)
-        yield from block.where(block.notna(), None).to_numpy().tolist()
+        block = frame.iloc[start : start + 10_000].astype(object).to_numpy(copy=True)
+        block[pd.isna(block)] = None
+        yield from block.tolist()
 
 # %% ../../nbs/appendix/h_io/18_writing.ipynb #e1f87f10
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?:[=@]|[+-](?![\d.,]*(?:\d[eE][+-]?\d+)?\s*\Z)))")

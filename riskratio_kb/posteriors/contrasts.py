@@ -31,9 +31,9 @@ from .curves import LOG_SCALE, Curve, DifferenceCurve, OddsCurve, RatioCurve
 
 # %% auto #0
 __all__ = ['MIN_LOG_TAIL', 'RULES', 'zero_if_rounding', 'inversion_for', 'quickest_tail', 'quickest_cumulants', 'arm_moments',
-           'is_concave', 'unimodal_contrasts', 'paired_peaks', 'Contrast', 'log_pdf_at_zero', 'RatioEvaluator',
-           'OddsRatioEvaluator', 'mean_difference', 'log_difference_slope', 'low_moment', 'DifferenceEvaluator',
-           'panel_integrals', 'expected_excess', 'sums_of', 'double_sums']
+           'is_concave', 'unimodal_contrasts', 'concave_betas', 'paired_peaks', 'Contrast', 'log_pdf_at_zero',
+           'RatioEvaluator', 'OddsRatioEvaluator', 'mean_difference', 'log_difference_slope', 'low_moment',
+           'DifferenceEvaluator', 'panel_integrals', 'expected_excess', 'sums_of', 'double_sums']
 
 # %% ../../nbs/appendix/b_posteriors/08_contrasts.ipynb #3828f008
 def zero_if_rounding(value: Floats, sd: Floats) -> Floats:
@@ -123,6 +123,12 @@ def unimodal_contrasts(density: Density, pairs: Indices, curve: Curve) -> Flags:
     first, second = (evaluators.has_no_valley(each, owner) for each in (log_g - line, log_g + line))
     return np.asarray(concave[exposed] & second[control] | concave[control] & first[exposed])
 
+# %% ../../nbs/appendix/b_posteriors/08_contrasts.ipynb #453be90c
+def concave_betas(kernel: Kernel, pairs: Indices, curve: Curve) -> Flags:
+    """Flag the comparisons of two Beta arms whose links are both log-concave."""
+    enough = kernel.exponents[:, pairs] >= np.reshape(curve.slope_powers, (2, 1, 1))
+    return np.asarray(is_beta(kernel) & enough.all(axis=(0, 1)))
+
 # %% ../../nbs/appendix/b_posteriors/08_contrasts.ipynb #5e9e3b11
 def paired_peaks(density: Density, pairs: Indices, curve: Curve) -> Floats:
     """Return the places on the line, and the widths, of those peaks."""
@@ -193,16 +199,22 @@ class Contrast(Evaluator):
         return paired_peaks(self.density, self.pairs[:, rows], self.curve)
 
     def is_unimodal(self, rows: Indices) -> Flags:
-        return unimodal_contrasts(self.density, self.pairs[:, rows], self.curve)
+        found = concave_betas(self.density.kernel, pairs := self.pairs[:, rows], self.curve)
+        if (rest := ~found).any():
+            found[rest] = unimodal_contrasts(*self.density.including(pairs[:, rest]), self.curve)
+        return found
 
 # %% ../../nbs/appendix/b_posteriors/08_contrasts.ipynb #0d8beab6
 def log_pdf_at_zero(density: Density, pairs: Indices, powers: tuple[float, float]) -> Floats:
     """Return the log density of a ratio at 0, where its top vanishes or its bottom is infinite."""
-    ones, result = np.ones(pairs.shape[1]), np.full(pairs.shape[1], -np.inf)
+    result = np.full(pairs.shape[1], -np.inf)
+    positive = moments.exponents_minus(density.kernel.exponents, (1, 1)) <= 0
     for own, sign in [(0, 1), (1, -1)] if powers[1] else [(0, 1)]:
-        log_end = RiskEvaluator(density).log_pdf(-sign * np.inf * ones, pairs[own])
-        mean = log_moment(density, pairs[1 - own], np.outer(powers, sign * ones))
-        result = np.logaddexp(result, np.where(log_end == -np.inf, log_end, log_end + mean))
+        if (rest := positive[own, pairs[own]]).any():
+            (part, arms), signs = density.including(pairs[:, rest]), np.full(rest.sum(), sign)
+            log_end = RiskEvaluator(part).log_pdf(-np.inf * signs, arms[own])
+            mean = log_moment(part, arms[1 - own], np.outer(powers, signs))
+            result[rest] = np.logaddexp(result[rest], log_end + mean)
     return result
 
 # %% ../../nbs/appendix/b_posteriors/08_contrasts.ipynb #a005ddb3
