@@ -208,9 +208,9 @@ class Contrast(Evaluator):
 def log_pdf_at_zero(density: Density, pairs: Indices, powers: tuple[float, float]) -> Floats:
     """Return the log density of a ratio at 0, where its top vanishes or its bottom is infinite."""
     result = np.full(pairs.shape[1], -np.inf)
-    positive = moments.exponents_minus(density.kernel.exponents, (1, 1)) <= 0
+    above_zero = moments.exponents_minus(density.kernel.exponents, (1, 1)) <= 0
     for own, sign in [(0, 1), (1, -1)] if powers[1] else [(0, 1)]:
-        if (rest := positive[own, pairs[own]]).any():
+        if (rest := above_zero[own, pairs[own]]).any():  # arm 1 at 0, or arm 2 at 1
             (part, arms), signs = density.including(pairs[:, rest]), np.full(rest.sum(), sign)
             log_end = RiskEvaluator(part).log_pdf(-np.inf * signs, arms[own])
             mean = log_moment(part, arms[1 - own], np.outer(powers, signs))
